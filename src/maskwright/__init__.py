@@ -1,0 +1,1 @@
+"""Exact, fast guided decoding for LLM serving."""
