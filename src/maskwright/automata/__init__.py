@@ -1,0 +1,1 @@
+"""Regular languages over characters, and their lazy automata over bytes."""

@@ -1,0 +1,67 @@
+"""Interned character sets, so that an operation on large Unicode classes is done once."""
+
+from mypy_extensions import mypyc_attr
+
+from maskwright.automata import ranges
+from maskwright.automata.ranges import Ranges
+
+
+@mypyc_attr(acyclic=True)
+class CharSet:
+    def __init__(self, id: int, bounds: Ranges) -> None:
+        self.id = id
+        self.bounds = bounds
+        self.low = bounds[0] if bounds else 0
+        self.high = bounds[-1] if bounds else 0
+
+    def contains(self, code: int) -> bool:
+        return self.low <= code < self.high and (len(self.bounds) == 2 or ranges.contains(self.bounds, code))
+
+
+class CharSets:
+    def __init__(self) -> None:
+        self._interned: dict[Ranges, CharSet] = {}
+        self._unions: dict[int, CharSet] = {}
+        self._intersections: dict[int, CharSet] = {}
+        self._differences: dict[int, CharSet] = {}
+        self.empty = CharSet(0, ())
+        self._interned[()] = self.empty
+
+    def of(self, bounds: Ranges) -> CharSet:
+        found = self._interned.get(bounds)
+        if found is None:
+            found = self._interned[bounds] = CharSet(len(self._interned), bounds)
+        return found
+
+    def union(self, left: CharSet, right: CharSet) -> CharSet:
+        if left is right or right is self.empty:
+            return left
+        if left is self.empty:
+            return right
+        key = left.id << 30 | right.id
+        found = self._unions.get(key)
+        if found is None:
+            found = self._unions[key] = self.of(ranges.union(left.bounds, right.bounds))
+        return found
+
+    def intersection(self, left: CharSet, right: CharSet) -> CharSet:
+        if left is right:
+            return left
+        if left.high <= right.low or right.high <= left.low:
+            return self.empty
+        key = left.id << 30 | right.id
+        found = self._intersections.get(key)
+        if found is None:
+            found = self._intersections[key] = self.of(ranges.intersection(left.bounds, right.bounds))
+        return found
+
+    def difference(self, left: CharSet, right: CharSet) -> CharSet:
+        if left is right:
+            return self.empty
+        if left.high <= right.low or right.high <= left.low:
+            return left
+        key = left.id << 30 | right.id
+        found = self._differences.get(key)
+        if found is None:
+            found = self._differences[key] = self.of(ranges.difference(left.bounds, right.bounds))
+        return found
