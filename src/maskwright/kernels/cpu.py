@@ -1,0 +1,82 @@
+"""The CPU kernel, which Numba compiles for this processor on first use.
+
+Logits arrive as integers of their own width, so one kernel serves bfloat16, which NumPy lacks.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+# Up to this many forbidden tokens a word, single stores beat rewriting the row, and touch less memory.
+_SPARSE_PER_WORD = 2
+
+
+def compile_kernel(logit_bits: int) -> Callable[[Any, Any, Any, int], None]:
+    """`_mask_rows` for logits of that width. It checks nothing: rows must exist and be contiguous."""
+    logit = types.Integer.from_bitwidth(logit_bits)
+    words = types.Array(types.int32, 2, "A", readonly=True)
+    signature = types.void(logit[:, :], words, types.int64[::1], logit)
+    kernel: Callable[[Any, Any, Any, int], None] = numba.njit(signature, nogil=True)(_mask_rows)
+    return kernel
+
+
+def _mask_rows(logits: Any, mask: Any, rows: Any, minus_infinity: Any) -> None:
+    width = logits.shape[1]
+    whole_words = min(width >> 5, mask.shape[1])
+    for row in rows:
+        line, words = logits[row], mask[row]
+        # Every eighth word is enough to tell a nearly full mask from the others.
+        forbidden_in_sample = 0
+        for word in range(0, whole_words, 8):
+            forbidden_in_sample += _count_ones(np.uint32(~words[word]))
+        if forbidden_in_sample * 8 <= whole_words * _SPARSE_PER_WORD:
+            done = whole_words & ~1
+            for word in range(0, done, 2):
+                forbidden = ~(np.uint64(np.uint32(words[word])) | np.uint64(words[word + 1]) << np.uint64(32))
+                while forbidden:
+                    line[np.uint64(word << 5) + _count_trailing_zeros(forbidden)] = minus_infinity
+                    forbidden &= forbidden - np.uint64(1)
+        else:
+            done = whole_words
+            for word in range(done):
+                _mask_word(line, word << 5, words[word], minus_infinity)
+        for token in range(done << 5, width):
+            if token >> 5 >= len(words) or not words[token >> 5] >> (token & 31) & 1:
+                line[token] = minus_infinity
+
+
+@intrinsic
+def _count_ones(_context: Any, value: Any) -> Any:
+    return value(value), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
+def _count_trailing_zeros(_context: Any, value: Any) -> Any:
+    never_zero = ir.IntType(1)(1)
+    return value(value), lambda _context, builder, _signature, arguments: builder.cttz(arguments[0], never_zero)
+
+
+@intrinsic
+def _mask_word(_context: Any, line: Any, start: Any, word: Any, filler: Any) -> Any:
+    """Replace each of `line[start : start + 32]` whose bit in `word` is clear, as one vector operation."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        line_value, start_value, word_value, filler_value = arguments
+        lanes = ir.VectorType(filler_value.type, 32)
+        data = context.make_array(line)(context, builder, line_value).data
+        address = builder.bitcast(builder.gep(data, [start_value]), lanes.as_pointer())
+        first_lane = builder.insert_element(lanes(ir.Undefined), filler_value, ir.IntType(32)(0))
+        fillers = builder.shuffle_vector(first_lane, first_lane, ir.VectorType(ir.IntType(32), 32)(None))
+        allowed = builder.bitcast(word_value, ir.VectorType(ir.IntType(1), 32))
+        # The filler's sign bit gives all ones, which LLVM cannot know. If it saw that allowed lanes stay
+        # as they are, it would use masked stores, and those take three times as long on AMD processors.
+        ones = builder.ashr(fillers, lanes([filler.bitwidth - 1] * 32))
+        kept = builder.and_(builder.load(address, align=1), ones)
+        builder.store(builder.select(allowed, kept, fillers), address, align=1)
+
+    return types.void(line, start, word, filler), generate
