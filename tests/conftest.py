@@ -85,3 +85,27 @@ def _mistral_tokenizer(file_name):
     from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 
     return MistralTokenizer.from_file(str(files("mistral_common") / "data" / file_name))
+
+
+@pytest.fixture(scope="session")
+def tiny_model_folder(tmp_path_factory, smollm_tokenizer):
+    """A two-layer Llama with random weights and SmolLM2's tokenizer. It loads and steps in no time."""
+    import torch
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    torch.manual_seed(0)
+    config = LlamaConfig(
+        vocab_size=len(smollm_tokenizer) + 40,  # padded logits, as many models have
+        hidden_size=16,
+        intermediate_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        num_key_value_heads=1,
+        max_position_embeddings=4096,
+        initializer_range=0.5,
+        eos_token_id=smollm_tokenizer.eos_token_id,
+    )
+    folder = tmp_path_factory.mktemp("tiny-model")
+    LlamaForCausalLM(config).save_pretrained(folder)
+    smollm_tokenizer.save_pretrained(folder)
+    return str(folder)
