@@ -23,6 +23,9 @@ class Limits:
     shared_bytes: int = 192 << 20  # automata and token sets that all constraints of a vocabulary share
 
 
+DEFAULT_LIMITS: Final = Limits()
+
+
 class Meter:
     """Counts the work of the one operation that holds `lock`, and ends it at its allowance."""
 
@@ -33,6 +36,10 @@ class Meter:
         self._reserve = 0
         self._compiling = False
         self._depth = 0
+
+    @property
+    def remaining(self) -> int:
+        return self._left + self._reserve
 
     def start_step(self, allowance: int) -> None:
         self._left = allowance
@@ -62,7 +69,7 @@ class Meter:
         self._depth -= 1
 
     def _next_slice(self) -> None:
-        reserve = self._reserve + self._left
+        reserve = self.remaining
         if reserve < 0:
             limit = "compile_work" if self._compiling else "step_work"
             raise ConstraintError(f"the constraint is too complex: it exceeds the limit {limit}")

@@ -114,18 +114,22 @@ def _search_layers(terms: Terms, start: Term, least: int) -> int:
 
 def example(terms: Terms, term: Term, least: int = 0) -> str:
     """A shortest match of at least `least` characters, which must exist."""
-    characters: list[str] = []
+    return "".join([chr(code) for code in example_codes(terms, term, least)])
+
+
+def example_codes(terms: Terms, term: Term, least: int) -> list[int]:
+    codes: list[int] = []
     for left in range(first_length(terms, term, least) - 1, -1, -1):
         best = (UNBOUNDED, 0)
         following = term
         for move in terms.moves(term):
             choice = _cheapest(move.chars)
-            if choice < best and first_length(terms, move.target, minus(least, len(characters) + 1)) == left:
+            if choice < best and first_length(terms, move.target, minus(least, len(codes) + 1)) == left:
                 best = choice
                 following = move.target
-        characters.append(chr(best[1]))
+        codes.append(best[1])
         term = following
-    return "".join(characters)
+    return codes
 
 
 def _cheapest(chars: CharSet) -> tuple[int, int]:

@@ -1,0 +1,1 @@
+"""The one grammar form, its parser, and the masks of its states."""

@@ -1,0 +1,1 @@
+"""Each kind of constraint, lowered to the grammar form of the engine."""

@@ -2,8 +2,9 @@
 
 import json
 import marshal
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any, Literal
 
 from maskwright.errors import ConstraintError, error_in_text
@@ -18,7 +19,7 @@ Whitespace = Literal["flexible", "compact", "spaced"] | int
 class ConstraintSpec:
     def cache_key(self) -> Hashable:
         """Equal for two specs only if they mean the same."""
-        return self
+        raise NotImplementedError
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ConstraintSpec) and self.cache_key() == other.cache_key()
@@ -37,7 +38,7 @@ class JsonSchema(ConstraintSpec):
     for classes only.
     """
 
-    schema: dict[str, Any] | bool
+    schema: dict[str, Any] | bool  # a private copy, since it is read lazily
     key_order: Literal["declared", "any"]
     whitespace: Whitespace
     whitespace_pattern: str | None
@@ -65,7 +66,7 @@ class JsonSchema(ConstraintSpec):
             close_objects = True if close_objects is None else close_objects
         if not isinstance(schema, (dict, bool)):
             raise ConstraintError("a schema must be an object or a boolean", "#")
-        self.schema = schema
+        self.schema, self._fingerprint = _snapshot(schema)
         self.key_order = key_order
         self.whitespace = whitespace
         self.whitespace_pattern = whitespace_pattern
@@ -73,7 +74,7 @@ class JsonSchema(ConstraintSpec):
 
     def cache_key(self) -> Hashable:
         options = (self.key_order, self.whitespace, self.whitespace_pattern, self.close_objects)
-        return "json", _fingerprint(self.schema), options
+        return "json", self._fingerprint, options
 
 
 class JsonObject(JsonSchema):
@@ -157,10 +158,10 @@ class StructuralTag(ConstraintSpec):
             tag = _parse_json(tag)
         if not isinstance(tag, dict):
             raise ConstraintError("a structural tag must be an object", "#")
-        self.tag = tag
+        self.tag, self._fingerprint = _snapshot(tag)
 
     def cache_key(self) -> Hashable:
-        return "tag", _fingerprint(self.tag)
+        return "tag", self._fingerprint
 
 
 @dataclass(eq=False)
@@ -222,12 +223,23 @@ def _schema_of_class(source: Any) -> dict[str, Any]:
     return schema_of_class(source)
 
 
-def _fingerprint(document: object) -> bytes | str:
-    """Keeps key order, and tells 1 from 1.0 and True. Version 2 of the format does not depend on object identity."""
+def _snapshot(document: Any) -> tuple[Any, bytes | str]:
+    """A copy, and a fingerprint that keeps key order and tells 1 from 1.0 and True."""
     try:
-        return marshal.dumps(document, 2)  # type: ignore[arg-type]
-    except ValueError:  # a subclass such as OrderedDict or StrEnum, or a Decimal
-        try:
-            return repr(document)
-        except RecursionError:
-            raise ConstraintError(f"the JSON nests more than {MAX_NESTING} levels deep") from None
+        data = marshal.dumps(document, 2)  # later versions depend on the identity of objects
+        return marshal.loads(data), data
+    except ValueError:  # too deep, or a subclass such as OrderedDict or StrEnum, or a Decimal
+        plain = _plain(document, 0)
+        return plain, repr(plain)
+
+
+def _plain(value: object, depth: int) -> Any:
+    if depth > 2 * MAX_NESTING:
+        raise ConstraintError(f"the JSON nests more than {MAX_NESTING} levels deep")
+    if isinstance(value, Enum):
+        return _plain(value.value, depth)
+    if isinstance(value, Mapping):
+        return {_plain(key, depth + 1): _plain(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(item, depth + 1) for item in value]
+    return str.__str__(value) if isinstance(value, str) else value

@@ -1,0 +1,105 @@
+"""A compiled constraint, and the arena that its vocabulary is using."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import Final
+
+from maskwright.engine.arena import Arena, Tables
+from maskwright.engine.budget import Budget, start_budget
+from maskwright.engine.costs import Costs
+from maskwright.engine.grammar import NEVER, Expr
+from maskwright.engine.matcher import Matcher
+from maskwright.engine.parser import Parser
+from maskwright.engine.warming import Warming
+from maskwright.errors import ConstraintError
+from maskwright.limits import Limits
+from maskwright.vocabulary import Vocabulary
+
+IS_COMPILED: Final = not __file__.endswith(".py")
+_TABLES_LOCK: Final = threading.Lock()
+
+
+def current_arena(vocabulary: Vocabulary, limits: Limits) -> Arena:
+    """The arena for new constraints: a fresh one if the last is full."""
+    tables = vocabulary.tables
+    if isinstance(tables, Tables) and tables.arena is not None and tables.arena.meter.nbytes <= limits.shared_bytes:
+        return tables.arena
+    with _TABLES_LOCK:
+        tables = vocabulary.tables
+        if not isinstance(tables, Tables):
+            tables = vocabulary.tables = Tables(vocabulary.tokens, vocabulary.eos_token_ids, vocabulary.special_tokens)
+        if tables.arena is not None and tables.arena.meter.nbytes > limits.shared_bytes:
+            tables.arena.is_retired = True
+        if tables.arena is None or tables.arena.is_retired:
+            tables.arena = Arena(tables)
+        return tables.arena
+
+
+class Constraint:
+    """Shared by requests and threads. `lower` makes its grammar, again whenever the states kept grow too large."""
+
+    def __init__(self, vocabulary: Vocabulary, limits: Limits, lower: Callable[[Arena], Expr]) -> None:
+        self.vocabulary = vocabulary
+        self._limits = limits
+        self._step_work = limits.step_work
+        self._lower = lower
+        self._source_bytes = 0
+        self._costs: Costs | None = None
+        self._parser = self._compile()
+
+    @property
+    def nbytes(self) -> int:
+        """An estimate of the memory that it holds beside the arena."""
+        return self._source_bytes + self._parser.nbytes
+
+    @property
+    def is_stale(self) -> bool:
+        """It keeps a replaced arena alive until its next matcher."""
+        return self._parser.arena.is_retired
+
+    def matcher(self, max_tokens: int | None = None) -> Matcher:
+        """A matcher at the start. With `max_tokens`, it ends the output within that many, the end token included."""
+        parser = self._current_parser()
+        budget: Budget | None = None
+        if max_tokens is not None:
+            with parser.arena.meter.lock:
+                parser.arena.meter.start_step(self._step_work)
+                if self._costs is None or self._costs.parser is not parser:
+                    self._costs = Costs(parser)
+                budget = start_budget(self._costs, max_tokens)
+        return Matcher(self.vocabulary, parser, self._step_work, budget)
+
+    def warm(self, max_states: int = 2000, max_seconds: float = 1.0) -> None:
+        """Work out the masks nearest to the start, within a budget."""
+        parser = self._current_parser()
+        meter = parser.arena.meter
+        warming = Warming(parser, max_seconds)
+        is_working = True
+        while is_working:
+            with meter.lock:
+                meter.start_step(self._step_work)
+                is_working = warming.visit_one(max_states)
+
+    def _current_parser(self) -> Parser:
+        parser = self._parser
+        arena = parser.arena
+        limits = self._limits
+        if arena.is_retired or arena.meter.nbytes > limits.shared_bytes or parser.nbytes > limits.constraint_bytes:
+            parser = self._parser = self._compile()
+            self._costs = None
+        return parser
+
+    def _compile(self) -> Parser:
+        arena = current_arena(self.vocabulary, self._limits)
+        with arena.meter.lock:
+            arena.meter.start_compile(self._limits.compile_work)
+            try:
+                grammar = self._lower(arena)
+            except RecursionError:  # only when interpreted: compiled code counts its own depth
+                raise ConstraintError("the constraint nests too deeply") from None
+            if grammar is NEVER:
+                raise ConstraintError("no text that this vocabulary can write satisfies the constraint")
+            self._source_bytes = 2000 + 300 * (self._limits.compile_work - arena.meter.remaining)
+            return Parser(arena, grammar)

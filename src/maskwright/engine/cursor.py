@@ -1,0 +1,55 @@
+"""Looking ahead of a sequence, byte by byte, without changing it."""
+
+from maskwright.engine.grammar import MANY_BYTES, NO_BYTE, Lexeme, Reflection
+from maskwright.engine.lexemes import Literal
+from maskwright.engine.parser import Frame, Output, Parser
+
+
+class Cursor:
+    """The state after `output` and then `text`. Hold the arena's lock while you use it."""
+
+    def __init__(self, parser: Parser, state: Frame, output: Output) -> None:
+        self.parser = parser
+        self.state = state
+        self.output = output
+        self.text = b""
+
+    def write(self, data: bytes) -> bool:
+        """Move over `data`, unless the constraint does not allow all of it."""
+        following = self.parser.read(self.state, -1, data, self.output, self.text) if data else self.state
+        if following is None:
+            return False
+        self.state = following
+        self.text += data
+        return True
+
+    def lexemes(self) -> list[Lexeme]:
+        """Those that can read the next byte."""
+        lexemes: list[Lexeme] = []
+        threads = list(self.parser.threads(self.state))
+        for thread in threads:
+            top = thread.expr
+            if isinstance(top, Lexeme):
+                lexemes.append(top)
+            elif isinstance(top, Reflection):
+                resolved = self.parser.push(self.output.resolve(top, self.text), thread.below())
+                threads.extend(self.parser.threads(resolved))
+        return lexemes
+
+    def write_forced(self) -> None:
+        """Move over what every continuation starts with."""
+        arena = self.parser.arena
+        while not self.parser.is_accepting(self.state):
+            arena.meter.spend(1)
+            lexemes = self.lexemes()
+            first = lexemes[0]
+            if len(lexemes) == 1 and isinstance(first, Literal):
+                self.write(first.text)
+                continue
+            forced = NO_BYTE
+            for lexeme in lexemes:
+                byte = lexeme.only_byte(arena)
+                if byte == MANY_BYTES or (byte != NO_BYTE and forced not in (NO_BYTE, byte)):
+                    return
+                forced = max(forced, byte)
+            self.write(bytes([forced]))

@@ -1,0 +1,148 @@
+"""The rest of a JSON string that may be anything in a language but a few words, however they are spelt.
+
+This is every undeclared key. As a term it would cost a walk of the trie at each character. But in a language
+that never runs out, the words change nothing except where the quote may stand, so the plain split serves.
+"""
+
+from __future__ import annotations
+
+import json
+from bisect import bisect_left
+from typing import TYPE_CHECKING
+
+from librt.vecs import append, vec
+from mypy_extensions import i32, i64, mypyc_attr
+
+from maskwright.automata.automaton import BETWEEN_CHARACTERS, DEAD, FINAL
+from maskwright.automata.term import UNBOUNDED
+from maskwright.engine.frontiers import Frontier, Split
+from maskwright.engine.grammar import EMPTY, Expr, Lexeme
+from maskwright.engine.lexemes import Regular, only_byte_by_trial
+
+if TYPE_CHECKING:
+    from maskwright.engine.arena import Arena
+
+
+def decode(spelling: bytes) -> bytes:
+    """The UTF-8 of the whole characters between a JSON string's quotes."""
+    return json.loads(b'"' + spelling + b'"').encode() if b"\\" in spelling else spelling
+
+
+class Closers:
+    """The trie nodes at which one split reaches the closing quote, by what they write before it."""
+
+    def __init__(self, arena: Arena, split: Split, between_characters: bool) -> None:
+        self.nodes: dict[bytes, list[int]] = {}  # decoded, unless they begin inside a character
+        self.without: dict[tuple[int, ...], Split] = {}
+        for index in range(0, len(split.finals), 2):
+            node = split.finals[index]
+            spelling = arena.trie.path(i64(node))[-int(split.finals[index + 1]) : -1]
+            self.nodes.setdefault(decode(spelling) if between_characters else spelling, []).append(node)
+
+
+@mypyc_attr(acyclic=True)
+class Excluding(Lexeme):
+    """`words[start:stop]`, sorted UTF-8, begin with `written`. `partial` spells an unfinished character."""
+
+    def __init__(self, state: i64, words: list[bytes], start: int, stop: int, written: bytes, partial: bytes) -> None:
+        super().__init__(False)
+        self.state = state
+        self.words = words
+        self.start = start
+        self.stop = stop
+        self.written = written
+        self.partial = partial
+
+    def read(self, arena: Arena, token: int, data: bytes, start: i64) -> tuple[Expr | None, int]:
+        automaton = arena.automaton
+        state = self.state
+        whole: i64 = -1  # where the last whole character ends
+        for position in range(start, len(data)):
+            state = automaton.step(state, data[position])
+            if state == DEAD:
+                return None, 0
+            flags = automaton.flags[state]
+            if flags & FINAL != 0:
+                if self._excludes(self.partial + data[start:position]):
+                    return None, 0
+                return (EMPTY, 0) if position + 1 == len(data) else (None, 1 << int(position + 1))
+            if flags & BETWEEN_CHARACTERS != 0:
+                whole = position + 1
+        if whole < 0:
+            return Excluding(state, self.words, self.start, self.stop, self.written, self.partial + data[start:]), 0
+        written = self.written + decode(self.partial + data[start:whole])
+        first = bisect_left(self.words, written, self.start, self.stop)
+        if first == self.stop or not self.words[first].startswith(written):
+            return arena.lexeme_at(state), 0
+        stop = bisect_left(self.words, written + b"\xff", first, self.stop)
+        return Excluding(state, self.words, first, stop, written, data[whole:]), 0
+
+    def _excludes(self, spelling: bytes) -> bool:
+        word = self.written + decode(spelling)
+        index = bisect_left(self.words, word, self.start, self.stop)
+        return index < self.stop and self.words[index] == word
+
+    def split(self, arena: Arena, frontier: Frontier) -> Split:
+        return self._narrowed(arena, frontier, arena.split_by_state(frontier, self.state))
+
+    def _narrowed(self, arena: Arena, frontier: Frontier, split: Split) -> Split:
+        plain = arena.split_by_state(frontier, self.state)
+        closers = arena.closers.get(plain)
+        if closers is None:
+            closers = arena.closers[plain] = Closers(arena, plain, not self.partial)
+        barred: list[int] = []
+        if self.partial or len(closers.nodes) < self.stop - self.start:
+            for text, nodes in closers.nodes.items():
+                if self._excludes(self.partial + text) if self.partial else self._is_rest_of_word(text):
+                    barred.extend(nodes)
+        else:
+            for index in range(self.start, self.stop):
+                found = closers.nodes.get(self.words[index][len(self.written) :])
+                if found is not None:
+                    barred.extend(found)
+        if not barred:
+            return split
+        if split is not plain:
+            return _without(arena, split, plain.finals, barred)
+        narrowed = closers.without.get(tuple(barred))
+        if narrowed is None:
+            narrowed = closers.without[tuple(barred)] = _without(arena, split, plain.finals, barred)
+        return narrowed
+
+    def _is_rest_of_word(self, text: bytes) -> bool:
+        index = bisect_left(self.words, self.written + text, self.start, self.stop)
+        return index < self.stop and self.words[index] == self.written + text
+
+    def only_byte(self, arena: Arena) -> int:
+        return only_byte_by_trial(arena, self, self.state)
+
+    def completion(self, arena: Arena) -> bytes | int:
+        text = arena.automaton.completion(self.state, 0)
+        if self._excludes(self.partial + text[:-1]):
+            return arena.automaton.completion(self.state, self._outgrowing())
+        return text
+
+    def _outgrowing(self) -> int:
+        """A count of characters, the quote included, that takes the string past every word."""
+        return max([len(self.words[index]) for index in range(self.start, self.stop)]) - len(self.written) + 2
+
+    def split_within(self, arena: Arena, frontier: Frontier, allowance: int) -> tuple[Split, int]:
+        # A token that leaves the string open may need to outgrow the words: at most this much more than usual.
+        extra = arena.completion_cost(self.state, self._outgrowing())
+        plain = arena.counted(self.state, 0, UNBOUNDED)
+        assert isinstance(plain, Regular)
+        split, needed = plain.split_within(arena, frontier, max(allowance - extra, 0))
+        return self._narrowed(arena, frontier, split), needed + extra
+
+
+def _without(arena: Arena, split: Split, finals: vec[i32], barred: list[int]) -> Split:
+    removed = vec[i32]()
+    kept_finals = vec[i32]()
+    for index in range(0, len(finals), 2):
+        node = finals[index]
+        if node in barred:
+            removed = arena.trie.add_tokens_at(removed, i64(node))
+        elif arena.trie.has_children(i64(node)):
+            kept_finals = append(kept_finals, node)
+    bits = None if split.bits is None else arena.sets.changed(split.bits, removed, vec[i32]())
+    return Split(bits, vec[i32]([id for id in split.ids if id not in removed]), arena.frontiers.below(kept_finals))

@@ -1,0 +1,143 @@
+"""What is left of the tokens at some point of the grammar, and how one lexeme divides it."""
+
+from typing import Final
+
+from librt.vecs import append, vec
+from mypy_extensions import i32, i64, mypyc_attr
+
+from maskwright.engine.token_sets import MAX_LISTED_IDS, Bits, TokenSets
+from maskwright.limits import Meter
+from maskwright.vocabulary.trie import TokenTrie, find_byte
+
+_FRONTIER_BYTES: Final = 400
+_SPLIT_BYTES: Final = 250
+
+
+@mypyc_attr(acyclic=True)
+class Frontier:
+    """Trie nodes whose byte is the next to be read, grouped by that byte. The root's children are all tokens."""
+
+    def __init__(self, id: int, labels: bytes, starts: vec[i32], nodes: vec[i32]) -> None:
+        self.id = id
+        self.labels = labels
+        self.starts = starts
+        self.nodes = nodes
+        # After a counted lexeme: characters read before each node, and the counts that may leave it.
+        self.counts = vec[i32]()
+        self.least: i32 = 0
+        self.most: i32 = 0
+
+    def slot(self, byte: i64) -> i64:
+        return find_byte(self.labels, 0, len(self.labels), byte)
+
+    def entries(self, slot: i64) -> vec[i32]:
+        start = i64(self.starts[slot])
+        stop = i64(self.starts[slot + 1])
+        if len(self.counts) == 0:
+            return self.nodes[start:stop]
+        nodes = vec[i32]()
+        for index in range(start, stop):
+            if self.least <= self.counts[index] <= self.most:
+                nodes = append(nodes, self.nodes[index])
+        return nodes
+
+    def all_entries(self) -> list[int]:
+        return [node for slot in range(len(self.labels)) for node in self.entries(slot)]
+
+
+@mypyc_attr(acyclic=True)
+class Split:
+    """The tokens of a frontier that end inside a lexeme (`bits` and `ids`), and those that go on after it."""
+
+    def __init__(self, bits: Bits | None, ids: vec[i32], exits: Frontier | None) -> None:
+        self.bits = bits
+        self.ids = ids
+        self.exits = exits
+        self.reach = 0  # no token, with its shortest completion, has more characters
+        self.finals = vec[i32]()  # pairs: a node where the lexeme must end, and the bytes read up to it
+
+
+class Frontiers:
+    """Makes frontiers and splits. Equal frontiers are one object, so that their splits are found again."""
+
+    def __init__(self, trie: TokenTrie, sets: TokenSets, meter: Meter) -> None:
+        self.trie = trie
+        self.sets = sets
+        self.meter = meter
+        self.nothing = Split(None, vec[i32](), None)
+        self._count = 0
+        self._one_each = vec[i32](range(257))
+        self._below: dict[int, Frontier] = {}
+        self._interned: dict[bytes, Frontier] = {}
+        self.root = self._new_below(0)
+
+    def split(self, ids: vec[i32], exits: Frontier | None) -> Split:
+        self.meter.nbytes += _SPLIT_BYTES
+        if len(ids) > MAX_LISTED_IDS:
+            return Split(self.sets.of(ids), vec[i32](), exits)
+        return Split(None, ids, exits)
+
+    def below(self, nodes: vec[i32]) -> Frontier | None:
+        """The children of `nodes`."""
+        if len(nodes) == 1:
+            found = self._below.get(nodes[0])
+            if found is None:
+                found = self._below[nodes[0]] = self._new_below(i64(nodes[0]))
+            return found
+        children = vec[i32]()
+        for node in nodes:
+            for index in range(i64(self.trie.child_starts[i64(node)]), i64(self.trie.child_starts[i64(node) + 1])):
+                children = append(children, self.trie.children[index])
+        return self.of(children)
+
+    def of(self, nodes: vec[i32]) -> Frontier | None:
+        if len(nodes) == 0:
+            return None
+        key = bytes(memoryview(nodes))
+        found = self._interned.get(key)
+        if found is None:
+            found = self._interned[key] = self.grouped(nodes, vec[i32]())
+        return found
+
+    def grouped(self, nodes: vec[i32], counts: vec[i32]) -> Frontier:
+        """A new frontier, by a counting sort on the nodes' bytes."""
+        node_labels = self.trie.labels
+        places = vec[i32]([0] * 256)
+        for node in nodes:
+            places[i64(node_labels[i64(node)])] += 1
+        labels: list[int] = []
+        starts = vec[i32]([0])
+        for byte in range(256):
+            size = places[byte]
+            if size != 0:
+                labels.append(byte)
+                places[byte] = starts[len(starts) - 1]
+                starts = append(starts, places[byte] + size)
+        frontier = self._new(bytes(labels), starts, nodes[:])
+        frontier.counts = counts[:]
+        for index in range(len(nodes)):
+            label = i64(node_labels[i64(nodes[index])])
+            frontier.nodes[i64(places[label])] = nodes[index]
+            if len(counts) != 0:
+                frontier.counts[i64(places[label])] = counts[index]
+            places[label] += 1
+        self.meter.nbytes += 8 * len(nodes)
+        return frontier
+
+    def counted(self, frontier: Frontier, least: int, most: int) -> Frontier:
+        """The entries of `frontier` whose count lies in a range; they are picked only when asked for."""
+        window = self._new(frontier.labels, frontier.starts, frontier.nodes)
+        window.counts = frontier.counts
+        window.least = least
+        window.most = most
+        return window
+
+    def _new_below(self, node: i64) -> Frontier:
+        start = i64(self.trie.child_starts[node])
+        stop = i64(self.trie.child_starts[node + 1])
+        return self._new(self.trie.child_labels[start:stop], self._one_each, self.trie.children[start:stop])
+
+    def _new(self, labels: bytes, starts: vec[i32], nodes: vec[i32]) -> Frontier:
+        self._count += 1
+        self.meter.nbytes += _FRONTIER_BYTES
+        return Frontier(self._count, labels, starts, nodes)

@@ -1,0 +1,97 @@
+"""The mask of a state: the splits of its lexemes, and then of what follows them, over what is left of the tokens."""
+
+from typing import Final
+
+from librt.vecs import append, extend, vec
+from mypy_extensions import i32, i64
+
+from maskwright.engine.frontiers import Frontier, Split
+from maskwright.engine.grammar import Lexeme, Reflection
+from maskwright.engine.parser import Frame, Output, Parser
+from maskwright.engine.token_sets import MAX_LISTED_IDS, Bits
+
+_VISITS_BEFORE_REMEMBERING: Final = 24  # only ambiguous grammars come back to the same place
+_MAX_RECURSION: Final = 200
+_MAX_PATCHED_IDS: Final = 16 * MAX_LISTED_IDS
+
+
+class MaskPlan:
+    """Collects the tokens allowed at one state."""
+
+    def __init__(self, parser: Parser) -> None:
+        self.parser = parser
+        self.arena = parser.arena
+        self.bits: Bits = parser.arena.sets.none
+        self.ids = vec[i32]()
+        self.undecided = vec[i32]()
+        self._visits = 0
+        self._seen: set[int] | None = None
+        self._postponed: list[tuple[Frontier, Frame]] | None = None
+
+    def collect(self, state: Frame) -> None:
+        self._visit(self.arena.frontiers.root, state, 0)
+        while self._postponed:
+            frontier, frame = self._postponed.pop()
+            self._visit(frontier, frame, 0)
+        if state.accepting:
+            for token in self.arena.end_tokens:
+                self.ids = append(self.ids, token)
+
+    def split(self, lexeme: Lexeme, frontier: Frontier, parent: Frame) -> Split:
+        return lexeme.split(self.arena, frontier)
+
+    def _visit(self, frontier: Frontier, frame: Frame, depth: i64) -> None:
+        for thread in self.parser.threads(frame):
+            top = thread.expr
+            if isinstance(top, Lexeme):
+                split = self.split(top, frontier, thread.below())
+                if split.bits is not None:
+                    self.bits = self.arena.sets.union(self.bits, split.bits)
+                if len(split.ids) != 0:
+                    self.ids = extend(self.ids, split.ids)
+                if split.exits is not None:
+                    self._go_on(split.exits, thread.below(), depth)
+            elif isinstance(top, Reflection):
+                self._go_on(frontier, self.parser.push(top.outline(), thread.below()), depth)
+            else:
+                for entry in frontier.all_entries():
+                    self.undecided = extend(self.undecided, self.arena.trie.tokens_under(entry))
+
+    def _go_on(self, frontier: Frontier, frame: Frame, depth: i64) -> None:
+        self._visits += 1
+        if self._visits > _VISITS_BEFORE_REMEMBERING:
+            self.arena.meter.spend(1)
+            if self._seen is None:
+                self._seen = set()
+            key = frame.id << 26 | frontier.id
+            if key in self._seen:
+                return
+            self._seen.add(key)
+        if depth < _MAX_RECURSION:
+            self._visit(frontier, frame, depth + 1)
+        elif self._postponed is None:
+            self._postponed = [(frontier, frame)]
+        else:
+            self._postponed.append((frontier, frame))
+
+
+def plan(parser: Parser, state: Frame) -> Bits:
+    """Work out the mask of `state`, and keep it there."""
+    found = MaskPlan(parser)
+    found.collect(state)
+    state.undecided = found.undecided
+    if len(found.ids) > _MAX_PATCHED_IDS:
+        state.bits = parser.arena.sets.changed(found.bits, vec[i32](), found.ids)
+    else:
+        state.ids = found.ids
+        state.bits = found.bits
+    return state.bits
+
+
+def decide(parser: Parser, state: Frame, output: Output) -> vec[i32]:
+    """The ids of a planned mask, with those undecided tokens that fit after `output`."""
+    ids = state.ids[:]
+    for token in state.undecided:
+        if parser.read_token(state, token, output) is not None:
+            ids = append(ids, token)
+    return ids

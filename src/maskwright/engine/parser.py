@@ -1,0 +1,316 @@
+"""Parser states and how a token moves them on.
+
+A state is an immutable, interned stack of what is left to match, so fork and rollback copy a pointer.
+Stacks share their lower parts, and several stacks join into one graph, which keeps ambiguity polynomial.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from librt.vecs import vec
+from mypy_extensions import i32, i64, mypyc_attr
+
+from maskwright.engine.arena import Arena
+from maskwright.engine.grammar import EMPTY, Alternatives, Expr, Lazy, Lexeme, Reflection, Rule, Sequence
+from maskwright.engine.lexemes import WholeToken
+from maskwright.engine.token_sets import Bits
+
+_BYTES_PER_FRAME: Final = 450  # with its share of the grammar that was expanded for it
+_NO_IDS: Final = vec[i32]()
+
+
+@mypyc_attr(acyclic=True)  # they do form cycles, which `Parser.__del__` cuts: the collector doubled the mean step
+class Frame:
+    """`expr` and then `parent`; or any of `members`; or, with neither, the end of the text."""
+
+    def __init__(self, id: int, expr: Expr, parent: Frame | None, members: tuple[Frame, ...]) -> None:
+        self.id = id
+        self.expr = expr
+        self.parent = parent
+        self.members = members
+        self.stamp: i64 = 0
+        # Set by `Parser.threads`: the stacks that can read next, and whether the text can end.
+        self.threads: tuple[Frame, ...] | None = None
+        self.accepting = False
+        # Set by `masks.plan`: the mask is `bits`, `ids`, and those of `undecided` that prove to fit.
+        self.bits: Bits | None = None
+        self.ids = _NO_IDS
+        self.undecided = _NO_IDS
+
+    def below(self) -> Frame:
+        assert self.parent is not None
+        return self.parent
+
+
+class Output:
+    """The tokens of one sequence. Their text is put together only when a `Reflection` asks for it."""
+
+    def __init__(self, vocabulary: list[bytes | None], tokens: list[int]) -> None:
+        self.tokens = tokens
+        self._vocabulary = vocabulary
+        self._text = bytearray()
+        self._spelt = 0
+
+    def text(self) -> bytearray:
+        while self._spelt < len(self.tokens):
+            self._text += self._vocabulary[self.tokens[self._spelt]] or b""
+            self._spelt += 1
+        return self._text
+
+    def truncate(self, count: int) -> None:
+        while self._spelt > count:
+            self._spelt -= 1
+            del self._text[len(self._text) - len(self._vocabulary[self.tokens[self._spelt]] or b"") :]
+        del self.tokens[count:]
+
+    def resolve(self, reflection: Reflection, following: bytes) -> Expr:
+        """What `reflection` stands for after this output and `following`."""
+        text = self.text()
+        size = len(text)
+        text += following
+        try:
+            return reflection.resolve(text)
+        finally:
+            del text[size:]
+
+
+class Parser:
+    """The states of one grammar. Hold the arena's lock while you use it."""
+
+    def __init__(self, arena: Arena, grammar: Expr) -> None:
+        self.arena = arena
+        self._frames: dict[int, Frame] = {}
+        self._unions: dict[tuple[int, ...], Frame] = {}
+        self._count = 1
+        self.end = Frame(0, EMPTY, None, ())
+        self.start = self.push(grammar, self.end)
+
+    def __del__(self) -> None:
+        for frame in self._frames.values():
+            frame.parent = None
+            frame.threads = None
+        for frame in self._unions.values():
+            frame.members = ()
+            frame.threads = None
+
+    @property
+    def nbytes(self) -> int:
+        return self._count * _BYTES_PER_FRAME
+
+    def push(self, expr: Expr, parent: Frame) -> Frame:
+        if expr is EMPTY:
+            return parent
+        key = expr.id << 28 | parent.id
+        found = self._frames.get(key)
+        if found is None:
+            found = self._frames[key] = Frame(self._count, expr, parent, ())
+            self._count += 1
+        return found
+
+    def merge(self, frames: list[Frame]) -> Frame:
+        """One state for all of `frames`. Those with the same top become one, over the union of the rest."""
+        if len(frames) == 1:
+            return frames[0]
+        by_top: dict[int, list[Frame]] = {}
+        for frame in _flatten(frames):
+            by_top.setdefault(frame.expr.id, []).append(frame)
+        merged: list[Frame] = []
+        for group in by_top.values():
+            if len(group) == 1:
+                merged.append(group[0])
+            else:
+                merged.append(self.push(group[0].expr, self._union(_flatten([frame.below() for frame in group]))))
+        return self._union(merged)
+
+    def _union(self, members: list[Frame]) -> Frame:
+        if len(members) == 1:
+            return members[0]
+        self.arena.meter.spend(len(members) >> 2)
+        key = tuple(sorted([member.id for member in members]))
+        found = self._unions.get(key)
+        if found is None:
+            found = self._unions[key] = Frame(self._count, EMPTY, None, tuple(members))
+            self._count += 1 + (len(members) >> 4)
+        return found
+
+    def threads(self, frame: Frame) -> tuple[Frame, ...]:
+        """The stacks that `frame` stands for, each with a `Lexeme`, a `Reflection` or an `Undecided` on top."""
+        threads = frame.threads
+        if threads is None:
+            top = frame.expr
+            threads = (frame,) if isinstance(top, Lexeme) and not top.accepting else _Closure(self).of(frame)
+            frame.threads = threads
+        return threads
+
+    def is_accepting(self, frame: Frame) -> bool:
+        self.threads(frame)
+        return frame.accepting
+
+    def read_token(self, state: Frame, token: int, output: Output) -> Frame | None:
+        """The state after a token that is in range and not an end token, or None if it does not fit."""
+        data = self.arena.tokens[token]
+        if data is not None:
+            return self.read(state, token, data, output)
+        results: list[Frame] = []
+        for thread in self.threads(state):
+            top = thread.expr
+            if isinstance(top, WholeToken) and token in top.ids:
+                results.append(thread.below())
+        return self.merge(results) if results else None
+
+    def read(self, state: Frame, token: int, data: bytes, output: Output, before: bytes = b"") -> Frame | None:
+        """Read the bytes of `token`, or plain text if that is -1. `before` stands between `output` and `data`."""
+        arena = self.arena
+        result: Frame | None = None
+        results: list[Frame] | None = None
+        waiting: dict[int, list[Frame]] | None = None  # by the position where they go on
+        position: i64 = 0
+        while True:
+            # Most often one stack goes on at one place, which needs no table.
+            next_state: Frame | None = None
+            next_position: i64 = 0
+            threads = self.threads(state)
+            index = 0
+            while index < len(threads):
+                thread = threads[index]
+                index += 1
+                top = thread.expr
+                if not isinstance(top, Lexeme):
+                    if isinstance(top, Reflection):
+                        resolved = output.resolve(top, before + data[:position])
+                        threads += self.threads(self.push(resolved, thread.below()))
+                    continue
+                rest, ends = top.read(arena, token, data, position)
+                if rest is not None:
+                    reached = thread if rest is top else self.push(rest, thread.below())
+                    if result is None:
+                        result = reached
+                    elif results is None:
+                        results = [result, reached]
+                    else:
+                        results.append(reached)
+                end = position
+                ends >>= int(position)
+                while ends != 0:
+                    if ends & 1 != 0 and next_state is None and waiting is None:
+                        next_state = thread.below()
+                        next_position = end
+                    elif ends & 1 != 0:
+                        waiting = {} if waiting is None else waiting
+                        waiting.setdefault(end, []).append(thread.below())
+                    ends >>= 1
+                    end += 1
+            if waiting:
+                if next_state is not None:
+                    waiting.setdefault(next_position, []).append(next_state)
+                position = min(waiting)
+                state = self.merge(waiting.pop(position))
+            elif next_state is not None:
+                position = next_position
+                state = next_state
+            else:
+                return result if results is None else self.merge(results)
+
+
+def _flatten(frames: list[Frame]) -> list[Frame]:
+    distinct: dict[int, Frame] = {}
+    for frame in frames:
+        if frame.members:
+            for member in frame.members:
+                distinct[member.id] = member
+        else:
+            distinct[frame.id] = frame
+    return list(distinct.values())
+
+
+class _Closure:
+    """Expands one frame until every stack has something to read on top."""
+
+    def __init__(self, parser: Parser) -> None:
+        self.parser = parser
+        parser.arena.stamp += 1
+        self.stamp = parser.arena.stamp
+        self.accepting = False
+        self.pending: list[Frame] = []
+        self.threads: list[Frame] = []
+        self.shared: dict[int, list[Frame]] | None = None  # by thread: the stacks under a lexeme met more than once
+        self.calls: dict[Rule, list[Frame]] | None = None
+
+    def of(self, start: Frame) -> tuple[Frame, ...]:
+        self._visit(start)
+        while self.pending or self.calls:
+            self.parser.arena.meter.spend(1)
+            if self.pending:
+                self._resume(self.pending.pop())
+            elif self.calls:
+                rule = _highest(self.calls)
+                self._enter(rule.expand(), self.parser.merge(self.calls.pop(rule)))
+        if self.shared is not None:
+            for slot, parents in self.shared.items():
+                self.threads[slot] = self.parser.push(self.threads[slot].expr, self.parser.merge(parents))
+        start.accepting = self.accepting
+        return tuple(self.threads)
+
+    def _visit(self, frame: Frame) -> None:
+        if frame.stamp != self.stamp:
+            frame.stamp = self.stamp
+            self.pending.append(frame)
+
+    def _resume(self, frame: Frame) -> None:
+        top = frame.expr
+        parent = frame.parent
+        if parent is None:
+            self.accepting = self.accepting or not frame.members
+            for member in frame.members:
+                self._visit(member)
+        elif isinstance(top, Rule):
+            if self.calls is None:
+                self.calls = {}
+            self.calls.setdefault(top, []).append(parent)
+        else:
+            self._enter(top, parent)
+
+    def _enter(self, expr: Expr, parent: Frame) -> None:
+        while True:
+            if isinstance(expr, Sequence):
+                parent = self.parser.push(expr.tail, parent)
+                expr = expr.head
+            elif isinstance(expr, Lexeme):
+                self._add_thread(expr, parent)
+                return
+            elif isinstance(expr, Alternatives):
+                self.parser.arena.meter.descend()
+                for option in expr.options:
+                    self._enter(option, parent)
+                self.parser.arena.meter.ascend()
+                return
+            elif expr is EMPTY or isinstance(expr, Rule):
+                self._visit(self.parser.push(expr, parent))
+                return
+            elif isinstance(expr, Lazy):
+                expr = expr.expand()
+            else:
+                self.threads.append(self.parser.push(expr, parent))
+                return
+
+    def _add_thread(self, lexeme: Lexeme, parent: Frame) -> None:
+        if lexeme.stamp != self.stamp:
+            lexeme.stamp = self.stamp
+            lexeme.slot = len(self.threads)
+            self.threads.append(self.parser.push(lexeme, parent))
+        else:
+            if self.shared is None:
+                self.shared = {}
+            self.shared.setdefault(lexeme.slot, [self.threads[lexeme.slot].below()]).append(parent)
+        if lexeme.accepting:
+            self._visit(parent)
+
+
+def _highest(calls: dict[Rule, list[Frame]]) -> Rule:
+    best: Rule | None = None
+    for rule in calls:
+        if best is None or rule.rank > best.rank:
+            best = rule
+    assert best is not None
+    return best
