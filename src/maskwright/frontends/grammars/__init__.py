@@ -1,0 +1,1 @@
+"""GBNF and Lark grammars: two readers, one tree, and one lowering."""
