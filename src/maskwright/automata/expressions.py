@@ -199,7 +199,7 @@ class Expressions:
         if not loop.has_start_anchor or loop.body.shortest == 0:
             return loop
         others = self.loop(self.past_start(loop.body), minus(loop.least, 1), minus(loop.most, 1))
-        return self.loop(self.sequence([self.at_start(loop.body), others]), loop.least, 1)
+        return self.loop(self.sequence([self.at_start(loop.body), others]), min(loop.least, 1), 1)
 
     def past_start(self, expression: Expression) -> Expression:
         """The expression as it reads after at least one character."""
