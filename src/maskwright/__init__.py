@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from maskwright.runtime.llm import LLM as LLM
     from maskwright.runtime.sampling_params import SamplingParams as SamplingParams
 
+__version__ = "0.1.0"
+
 # These load on first use, since they need torch or pydantic.
 _LAZY_MODULES = {
     "GuidedDecodingParams": "maskwright.backends.params",
