@@ -1,0 +1,1 @@
+"""Runs a model: requests, scheduling, the KV cache, sampling and drafts."""

@@ -1,0 +1,31 @@
+"""The `maskwright` command. Commands import torch and the server only when they run."""
+
+from typing import Annotated
+
+import typer
+
+import maskwright
+from maskwright.cli.generate import generate
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(generate)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"maskwright {maskwright.__version__} ({'compiled' if maskwright.COMPILED else 'interpreted'})")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and the build."),
+    ] = False,
+) -> None:
+    """Guided decoding: a language model's output always obeys a schema, a regex or a grammar."""
+
+
+def main() -> None:
+    app(prog_name="maskwright")
