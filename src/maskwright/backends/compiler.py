@@ -10,6 +10,7 @@ from maskwright.backends.native import NativeBackend
 from maskwright.backends.protocol import Backend, Constraint
 from maskwright.backends.selection import BackendChoice, parse_backend
 from maskwright.frontends.specs import ConstraintSpec
+from maskwright.limits import DEFAULT_LIMITS, Limits
 from maskwright.vocabulary import Vocabulary
 
 DEFAULT_CACHE_BYTES: Final = 128 << 20
@@ -20,7 +21,7 @@ class Compiler:
     """Compiles constraints for one vocabulary, and caches them. Threads may share it.
 
     `backend` is "name" or "name:option,option". `disk_cache` is True for the user's cache folder, False for none,
-    or a folder.
+    or a folder. `limits` bound what a constraint may cost the native backend.
     """
 
     def __init__(
@@ -31,6 +32,7 @@ class Compiler:
         cache_bytes: int = DEFAULT_CACHE_BYTES,
         disk_cache: bool | str | os.PathLike[str] = True,
         disk_cache_bytes: int = DEFAULT_DISK_CACHE_BYTES,
+        limits: Limits = DEFAULT_LIMITS,
     ) -> None:
         if not isinstance(vocabulary, Vocabulary):
             raise TypeError(f"expected a Vocabulary, got {type(vocabulary).__name__}: see Vocabulary.from_tokenizer")
@@ -39,6 +41,7 @@ class Compiler:
         self._cache = CompileCache(cache_bytes)
         self._disk_cache = disk_cache
         self._disk_cache_bytes = disk_cache_bytes
+        self._limits = limits
         self._backends: dict[str, Backend] = {}
         self._builders: dict[BackendChoice, Callable[[ConstraintSpec], Constraint]] = {}
         self._loading = Lock()
@@ -81,7 +84,7 @@ class Compiler:
 
     def _load(self, name: str) -> Backend:
         if name == "native":
-            return NativeBackend(self.vocabulary)
+            return NativeBackend(self.vocabulary, self._limits)
         from maskwright.backends.disk_cache import DiskCache
         from maskwright.backends.peers.loading import load_peer
 

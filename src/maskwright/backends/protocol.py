@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Matcher(Protocol):
     def accept(self, token: int) -> bool:
         """Advances by one token. False, with the state unchanged, if it is not allowed."""
 
-    def validate(self, tokens: Sequence[int]) -> int:
+    def validate(self, tokens: Iterable[int]) -> int:
         """How many of the tokens would be accepted. The state stays."""
 
     def rollback(self, count: int, /) -> None:
@@ -68,7 +68,7 @@ class Constraint(Protocol):
     def matcher(self, max_tokens: int | None = None) -> Matcher:
         """A matcher at the start. With `max_tokens` it closes the output within that many tokens."""
 
-    def warm(self) -> object:
+    def warm(self) -> None:
         """Precomputes masks, within a budget."""
 
 

@@ -91,7 +91,7 @@ class Vocabulary:
         ids: list[int] = []
         for index, run in enumerate(_STRAY_BYTES.split(text.decode(errors="surrogateescape"))):
             run_bytes = run.encode(errors="surrogateescape")
-            run_ids = self._encode_longest(run_bytes) if index % 2 else self._encode_characters(run, run_bytes)
+            run_ids = self.encode_longest(run_bytes) if index % 2 else self._encode_characters(run, run_bytes)
             ids += run_ids
             if self.decode(run_ids) != run_bytes:
                 break
@@ -104,7 +104,7 @@ class Vocabulary:
 
     def _encode_characters(self, text: str, text_bytes: bytes) -> list[int]:
         if self._encode_text is None or not text:
-            return self._encode_longest(text_bytes)
+            return self.encode_longest(text_bytes)
         # A tokenizer may drop a character, or write it as an unknown or end token: keep what is exact.
         ids = self._encode_text(text)
         offset = 0
@@ -114,9 +114,10 @@ class Vocabulary:
                 ids = ids[:index]
                 break
             offset += len(spelled)
-        return ids if offset == len(text_bytes) else ids + self._encode_longest(text_bytes[offset:])
+        return ids if offset == len(text_bytes) else ids + self.encode_longest(text_bytes[offset:])
 
-    def _encode_longest(self, text: bytes) -> list[int]:
+    def encode_longest(self, text: bytes) -> list[int]:
+        """Like `encode`, but takes the longest token each time, without asking the tokenizer."""
         if text and not self._ids_by_bytes:
             self._longest_token_bytes = max(map(len, filter(None, self.tokens)), default=0)
             # Of two ids with the same bytes the later wins: SentencePiece lists its byte fallbacks first.

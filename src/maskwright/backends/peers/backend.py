@@ -1,0 +1,162 @@
+"""The whole backend protocol, on top of any peer's cursor."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from maskwright.backends.peers.cursor import Adapter, Compiled, Cursor
+from maskwright.backends.peers.masks import MaskRows, scratch_rows
+from maskwright.backends.peers.reasoning import compile_reasoning
+from maskwright.backends.peers.special_literals import allow_special_literals
+from maskwright.backends.peers.token_index import TokenIndex
+from maskwright.errors import ConstraintError
+from maskwright.frontends.specs import ConstraintSpec, Reasoning
+from maskwright.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from maskwright.engine.drafts import PromptIndex
+
+
+class PeerBackend:
+    def __init__(self, name: str, adapter: Adapter, vocabulary: Vocabulary) -> None:
+        self.name = name
+        self.vocabulary = vocabulary
+        self.last_rows = scratch_rows(vocabulary)  # hosts reuse one mask, and checking it takes microseconds
+        self._adapter = adapter
+
+    @cached_property
+    def _token_index(self) -> TokenIndex:
+        return TokenIndex(self.vocabulary)
+
+    def compile(self, spec: ConstraintSpec) -> PeerConstraint:
+        return PeerConstraint(self, self._compile(spec), len(repr(spec.cache_key())))
+
+    def _compile(self, spec: ConstraintSpec) -> Compiled:
+        if isinstance(spec, Reasoning):
+            return compile_reasoning(spec, spec.answer and self._compile(spec.answer), self._token_index)
+        try:
+            return allow_special_literals(spec, self._adapter.compile(spec), self.vocabulary)
+        except RecursionError:
+            raise ConstraintError(f"the constraint is nested too deeply for the {self.name} backend") from None
+        except UnicodeEncodeError:
+            raise ConstraintError("the constraint holds a lone surrogate, which UTF-8 cannot write") from None
+
+
+class PeerConstraint:
+    is_stale = False
+
+    def __init__(self, backend: PeerBackend, compiled: Compiled, key_bytes: int) -> None:
+        self.vocabulary = backend.vocabulary
+        self._backend = backend
+        self._compiled = compiled
+        self._key_bytes = key_bytes
+
+    @property
+    def nbytes(self) -> int:
+        return self._key_bytes + self._compiled.measure_bytes()
+
+    def matcher(self, max_tokens: int | None = None) -> PeerMatcher:
+        if max_tokens is not None:
+            raise ConstraintError(
+                f"the {self._backend.name} backend cannot finish within a token budget "
+                "(max_tokens, finish_within_budget); use the native backend"
+            )
+        return PeerMatcher(self._backend, self._compiled.start())
+
+    def warm(self) -> None:
+        """Computes the first mask. What else a peer precomputes, it did while compiling."""
+        self._compiled.start().fill(scratch_rows(self.vocabulary), 0)
+
+
+class PeerMatcher:
+    """End tokens, history and argument checks live here, so that the peers agree with the native engine on them."""
+
+    __slots__ = ("_backend", "_cursor", "_end_tokens", "_size", "_text_count", "is_terminated", "vocabulary")
+    was_steered_by_budget = False
+
+    def __init__(self, backend: PeerBackend, cursor: Cursor) -> None:
+        self.vocabulary = backend.vocabulary
+        self.is_terminated = False
+        self._backend = backend
+        self._cursor = cursor
+        self._size = backend.vocabulary.size
+        self._end_tokens = backend.vocabulary.eos_token_ids
+        self._text_count = 0  # tokens that the cursor took
+
+    @property
+    def is_complete(self) -> bool:
+        return self._cursor.is_complete()
+
+    def fill_bitmask(self, mask: Any, row: int = 0) -> None:
+        if self.is_terminated:
+            raise RuntimeError("the sequence has ended: no token can follow its end token")
+        rows = self._backend.last_rows
+        if rows.source is not mask:
+            rows = self._backend.last_rows = MaskRows(mask, rows.words)
+        if not 0 <= row < rows.count:
+            raise IndexError(f"row {row} is outside a mask of {rows.count} rows")
+        self._cursor.fill(rows, operator.index(row))
+        if rows.is_padded:
+            rows.padding[row] = 0
+
+    def accept(self, token: int) -> bool:
+        token = operator.index(token)
+        if not 0 <= token < self._size:
+            raise ValueError(f"token {token} is outside the vocabulary of {self._size} ids")
+        if self.is_terminated:
+            return False
+        if token in self._end_tokens:
+            self.is_terminated = self._cursor.is_complete()
+            return self.is_terminated
+        if not self._cursor.advance(token):
+            return False
+        self._text_count += 1
+        return True
+
+    def validate(self, tokens: Iterable[int]) -> int:
+        count = 0
+        try:
+            for token in tokens:
+                if not self.accept(token):
+                    break
+                count += 1
+        finally:
+            self.rollback(count)
+        return count
+
+    def rollback(self, count: int) -> None:
+        accepted = self._text_count + self.is_terminated
+        kept = accepted - operator.index(count)
+        if not 0 <= kept <= accepted:
+            raise ValueError(f"cannot roll back {count} tokens: {accepted} were accepted")
+        if kept < accepted:
+            self.is_terminated = False
+        if kept < self._text_count:
+            self._cursor.retreat(self._text_count - kept)
+            self._text_count = kept
+
+    def reset(self) -> None:
+        self.rollback(self._text_count + self.is_terminated)
+
+    def fork(self) -> PeerMatcher:
+        twin = PeerMatcher(self._backend, self._cursor.copy())
+        twin._text_count = self._text_count
+        twin.is_terminated = self.is_terminated
+        return twin
+
+    def __copy__(self) -> PeerMatcher:
+        return self.fork()
+
+    def __deepcopy__(self, memo: object) -> PeerMatcher:
+        return self.fork()
+
+    def forced_text(self) -> bytes:
+        return b"" if self._cursor.is_complete() else self._cursor.forced_text()
+
+    def draft(self, limit: int, prompt: PromptIndex | None = None) -> list[int]:
+        """The forced text, as the tokenizer would write it. Peers take no guesses from the prompt."""
+        tokens = self._backend.vocabulary.encode(self.forced_text())[: max(limit, 0)]
+        return tokens[: self.validate(tokens)]

@@ -1,0 +1,195 @@
+"""outlines-core as a backend. Every constraint becomes a regex, and then an index of tokens by state."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import marshal
+import re
+import sys
+from importlib.metadata import version
+from typing import Any, Final
+
+import outlines_core
+
+from maskwright.automata.term import UNBOUNDED, Chars, Concat, Repeat, Term, Union, Words
+from maskwright.automata.terms import factors
+from maskwright.backends.disk_cache import DiskCache
+from maskwright.backends.peers.cursor import Compiled, Cursor, refusal
+from maskwright.backends.peers.masks import MaskRows, allow
+from maskwright.backends.peers.plain_regex import any_of, new_terms, plain_regex
+from maskwright.backends.peers.plain_schemas import PLAIN_KEYWORDS, PlainSchemaRewriter
+from maskwright.backends.peers.schemas import BOUNDS, Schema
+from maskwright.errors import ConstraintError
+from maskwright.frontends.regex.lower import python_regex
+from maskwright.frontends.specs import Choice, ConstraintSpec, JsonSchema, Regex, StructuralTag
+from maskwright.vocabulary import Vocabulary
+
+_NAME: Final = "outlines"
+_ROLLBACK_WINDOW: Final = 32  # a guide remembers this many tokens; a deeper rollback replays the history
+_GAP: Final = "(?:\0)"  # marks where whitespace may stand. In a schema's own text a NUL is always escaped
+# The index has a row for each state, and a row for a wide class lists most of the vocabulary.
+_WIDE_CLASS_COST: Final = 50
+_MAX_COST: Final = 50_000
+_SCALARS: Final = [{"type": name} for name in ("string", "number", "boolean", "null")]
+_SCALAR: Final[Schema] = {"anyOf": _SCALARS}
+# A regex cannot nest without end. Its own regex for any value takes a minute to index, so this one nests less.
+_ANY_VALUE: Final[Schema] = {
+    "anyOf": [*_SCALARS, {"type": "array", "items": _SCALAR}, {"type": "object", "additionalProperties": _SCALAR}]
+}
+
+
+class _Rewriter(PlainSchemaRewriter):
+    backend = _NAME
+    keywords = PLAIN_KEYWORDS - {*BOUNDS, "multipleOf", "minProperties", "maxProperties"}
+    keeps_references = False
+
+    def misspells(self, text: str, is_key: bool) -> bool:
+        return is_key and json.dumps(text, ensure_ascii=False) != f'"{text}"'
+
+    def finish(self, node: Schema, place: str) -> Schema:
+        return super().finish(node, place) or _ANY_VALUE
+
+    def finish_type(self, node: Schema, place: str) -> Schema:
+        if "properties" in node:
+            if node.get("additionalProperties", True) not in (True, False, _ANY_VALUE):
+                raise self.refuse('"additionalProperties" beside "properties"', f"{place}/additionalProperties")
+            return node
+        if node.get("additionalProperties") is False:
+            return node | {"const": {}}
+        if "prefixItems" in node:
+            if not node.get("minItems") == node.get("maxItems") == len(node["prefixItems"]):
+                raise self.refuse('"prefixItems" unless "minItems" and "maxItems" fix its length', place)
+            return node
+        if node["type"] == "object" and node.get("additionalProperties", True) is True:
+            return node | {"additionalProperties": _ANY_VALUE}
+        return {"items": _ANY_VALUE} | node if node["type"] == "array" else node
+
+
+class PeerAdapter:
+    def __init__(self, vocabulary: Vocabulary, disk_cache: DiskCache) -> None:
+        ids_by_bytes: dict[bytes, list[int]] = {}
+        for token, spelled in enumerate(vocabulary.tokens):
+            if spelled is not None:
+                ids_by_bytes.setdefault(spelled, []).append(token)
+        self.vocabulary = vocabulary
+        # A byte can come next only if one of these tokens can: the byte itself, or any token if it has none.
+        self.probes = [
+            (spelled, ids[0])
+            for spelled, ids in ids_by_bytes.items()
+            if len(spelled) == 1 or spelled[:1] not in ids_by_bytes
+        ]
+        self._peer_vocabulary = outlines_core.Vocabulary(vocabulary.eos_token_ids[0], ids_by_bytes)
+        self._disk_cache = disk_cache
+        identity = (version("outlines-core"), sys.byteorder, vocabulary.eos_token_ids, vocabulary.tokens)
+        self._identity = hashlib.sha256(marshal.dumps(identity, 2)).digest()
+
+    def compile(self, spec: ConstraintSpec) -> Compiled:
+        try:
+            # Without the anchor a match of "no|not" ends the search, and "not" is lost.
+            pattern = f"({_pattern(spec)})$"
+            if _cost(python_regex(new_terms(), pattern)) > _MAX_COST:
+                raise refusal(_NAME, "a constraint this large: its index would take too much time and memory")
+            index, index_bytes = self._index(pattern)
+        except ConstraintError:
+            raise
+        except ValueError as error:
+            raise ConstraintError(f"outlines: {error}") from None
+        return Compiled(lambda: _Cursor(self, index, []), lambda: index_bytes)
+
+    def _index(self, pattern: str) -> tuple[Any, int]:
+        key = self._identity + pattern.encode()
+        stored = self._disk_cache.read(key)
+        if stored is not None:
+            index = outlines_core.Index.from_binary(stored)
+        else:
+            index = outlines_core.Index(pattern, self._peer_vocabulary)
+            _, (stored,) = index.__reduce__()  # its own binary format, which holds only numbers: no pickle is made
+            self._disk_cache.write(key, stored)
+        return index, 3 * len(stored)  # hash tables of two 32-bit numbers, against about five bytes on disk
+
+
+def _pattern(spec: ConstraintSpec) -> str:
+    if isinstance(spec, Regex):
+        return plain_regex(spec.pattern, _NAME)
+    if isinstance(spec, Choice):
+        return any_of(spec.options)
+    if not isinstance(spec, JsonSchema):
+        raise refusal(_NAME, "a structural tag" if isinstance(spec, StructuralTag) else "a grammar")
+    if spec.key_order == "any":
+        raise refusal(_NAME, 'key_order="any"')
+    if isinstance(spec.whitespace, int):
+        raise refusal(_NAME, "a fixed indent")
+    schema = json.dumps(_Rewriter(spec.close_objects).rewrite(spec.schema))
+    pattern: str = outlines_core.json_schema.build_regex_from_schema(schema, _GAP)
+    if spec.whitespace_pattern is not None:
+        return pattern.replace(_GAP, f"({plain_regex(spec.whitespace_pattern, _NAME)})")
+    if spec.whitespace == "spaced":
+        gap = re.escape(_GAP)
+        pattern = re.sub(f"{gap},|,{gap}", ", ", pattern).replace(f":{_GAP}", ": ")
+    return pattern.replace(_GAP, " ?" if spec.whitespace == "flexible" else "")
+
+
+def _cost(term: Term) -> int:
+    """Roughly the size of the index, in rows of few tokens."""
+    if isinstance(term, Concat | Union):
+        return sum(map(_cost, factors(term) if isinstance(term, Concat) else term.options))
+    if isinstance(term, Repeat):
+        return _cost(term.body) * max(1, term.least if term.most == UNBOUNDED else term.most)
+    if isinstance(term, Words):
+        return sum(map(len, term.words[term.start : term.stop]))
+    return _WIDE_CLASS_COST if isinstance(term, Chars) and term.wide else 1
+
+
+class _Cursor:
+    def __init__(self, adapter: PeerAdapter, index: Any, tokens: list[int]) -> None:
+        self._adapter = adapter
+        self._index = index
+        self._guide = outlines_core.Guide(index, _ROLLBACK_WINDOW)
+        self._tokens = tokens
+        self._replay()
+
+    def fill(self, rows: MaskRows, row: int) -> None:
+        self._guide.write_mask_into(rows.address + row * rows.stride, rows.words, 4)
+        if self._guide.is_finished():
+            for token in self._adapter.vocabulary.eos_token_ids[1:]:  # it knows only the first
+                allow(rows.array[row], token)
+
+    def advance(self, token: int) -> bool:
+        if self._index.get_next_state(self._guide.get_state(), token) is None:
+            return False
+        self._guide.advance(token, False)
+        self._tokens.append(token)
+        return True
+
+    def retreat(self, count: int) -> None:
+        del self._tokens[-count:]
+        if count <= self._guide.get_allowed_rollback():
+            self._guide.rollback_state(count)
+        else:
+            self._guide = outlines_core.Guide(self._index, _ROLLBACK_WINDOW)
+            self._replay()
+
+    def copy(self) -> Cursor:
+        return _Cursor(self._adapter, self._index, self._tokens.copy())  # copying a guide would copy its whole index
+
+    def is_complete(self) -> bool:
+        return bool(self._guide.is_finished())
+
+    def forced_text(self) -> bytes:
+        forced = b""
+        state = self._guide.get_state()
+        visited = set()
+        while not self._index.is_final_state(state) and state not in visited:
+            visited.add(state)
+            moves = [(spelled, self._index.get_next_state(state, token)) for spelled, token in self._adapter.probes]
+            moves = [move for move in moves if move[1] is not None]
+            if len(moves) != 1:
+                break
+            forced += moves[0][0]
+            state = moves[0][1]
+        return forced
+
+    def _replay(self) -> None:
+        for token in self._tokens:
+            self._guide.advance(token, False)
