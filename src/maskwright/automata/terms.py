@@ -98,8 +98,8 @@ class Terms:
             return tail
         if tail is self.empty or head is self.nothing:
             return head
-        if head is self.anything and tail is self.anything:
-            return head
+        if head.nullable and tail.nullable and (head is self.anything or tail is self.anything):
+            return self.anything
         key = head.id << 30 | tail.id
         found = self._concats.get(key)
         if found is None:
