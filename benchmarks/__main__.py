@@ -1,13 +1,16 @@
 """The benchmark commands."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from benchmarks.batch import BATCH_ENGINES, measure_batches
 from benchmarks.cases import read_cases
 from benchmarks.engines import EngineName
+from benchmarks.hosts.install import python_of
 from benchmarks.processes import Settings, run_engine
 from benchmarks.replay import Mode
 from benchmarks.report import format_report, plot_distributions, write_records
@@ -23,7 +26,10 @@ Every = Annotated[int, typer.Option(min=1, help="Take every Nth case.")]
 Offset = Annotated[int, typer.Option(min=0, help="Skip this many cases first.")]
 Engines = Annotated[list[EngineName] | None, typer.Option("--engine", "-e", help="Repeat to name several.")]
 Results = Annotated[Path, typer.Option(help="The folder to write to.")]
+Timeout = Annotated[float, typer.Option(min=0.001, help="Seconds for one case.")]
+MemoryLimit = Annotated[float, typer.Option(min=1, help="Gigabytes for one engine.")]
 RESULTS = Path("results")
+VLLM_PYTHON = python_of("vllm-0.33")
 
 
 @app.callback()
@@ -41,8 +47,8 @@ def masks(
     offset: Offset = 0,
     limit: Annotated[int | None, typer.Option(min=1, help="Stop after this many cases.")] = None,
     kinds: Annotated[list[str] | None, typer.Option("--kind", help="Only cases of this kind; may be repeated.")] = None,
-    timeout: Annotated[float, typer.Option(min=0.001, help="Seconds for one case.")] = 10,
-    memory_limit: Annotated[float, typer.Option(min=1, help="Gigabytes for one engine.")] = 8,
+    timeout: Timeout = 10,
+    memory_limit: MemoryLimit = 8,
     name: Annotated[str | None, typer.Option(help="The stem of the files written.")] = None,
     results: Results = RESULTS,
 ) -> None:
@@ -58,6 +64,70 @@ def masks(
     publish(format_report(title, runs), results / f"{stem}.md")
     write_records(cases, runs, results / f"{stem}.jsonl")
     plot_distributions(title, runs, results / f"{stem}.png")
+
+
+@app.command()
+def batch(
+    case_file: CaseFile,
+    engines: Engines = None,
+    vocabulary: VocabularyName = VocabularyName.LLAMA3,
+    rows: Annotated[int, typer.Option(min=1, help="Sequences in the batch.")] = 256,
+    steps: Annotated[int, typer.Option(min=2, help="Tokens for each sequence.")] = 48,
+    threads: Annotated[int, typer.Option(min=1, help="For the peers' batch calls.")] = os.cpu_count() or 1,
+    every: Every = 1,
+    offset: Offset = 0,
+    timeout: Timeout = 10,
+    memory_limit: MemoryLimit = 8,
+    results: Results = RESULTS,
+) -> None:
+    """Fill the masks of a batch in which every sequence has a schema of its own."""
+    chosen = list(dict.fromkeys(engines or BATCH_ENGINES))
+    if not set(chosen) <= set(BATCH_ENGINES):
+        raise ValueError(f"only these engines have a batch call: {', '.join(BATCH_ENGINES)}")
+    settings = Settings(vocabulary, Mode.COLD, timeout, memory_limit)
+    report = measure_batches(read_cases(case_file, every, offset), chosen, settings, rows, steps, threads)
+    publish(report, results / f"batch-{vocabulary}.md")
+
+
+@app.command()
+def apply(
+    vocabulary: VocabularyName = VocabularyName.LLAMA3,
+    rows: Annotated[list[int] | None, typer.Option(min=1, help="Repeat for several; by default 1, 32 and 256.")] = None,
+    threads: Annotated[int, typer.Option(min=1, help="For torch, which runs llguidance's kernel.")] = 1,
+    results: Results = RESULTS,
+) -> None:
+    """Apply masks to logits on the CPU."""
+    from benchmarks.apply import measure_kernels
+
+    publish(measure_kernels(vocabulary, rows or [1, 32, 256], threads), results / f"apply-{vocabulary}.md")
+
+
+@app.command()
+def layer(vocabulary: VocabularyName = VocabularyName.LLAMA3, results: Results = RESULTS) -> None:
+    """Time what the backend layer adds to each engine's step."""
+    from benchmarks.layer import measure_layer
+
+    publish(measure_layer(vocabulary), results / f"layer-{vocabulary}.md")
+
+
+@app.command()
+def vllm(
+    case_file: CaseFile,
+    python: Annotated[Path, typer.Option(help="Of an environment with vLLM and maskwright.")] = VLLM_PYTHON,
+    requests: Annotated[int, typer.Option(min=1)] = 40,
+    max_tokens: Annotated[int, typer.Option(min=2)] = 48,
+    concurrency: Annotated[int, typer.Option(min=1)] = 1,
+    every: Every = 1,
+    offset: Offset = 0,
+    results: Results = RESULTS,
+) -> None:
+    """Serve with vLLM on each backend in turn, with a new schema in every request."""
+    from benchmarks.serving import measure_vllm
+
+    if not python.exists():
+        raise ValueError(f"{python} does not exist: run `python -m benchmarks.hosts.install vllm-0.33`")
+    cases = read_cases(case_file, every, offset, requests, ["json"])
+    publish(measure_vllm(python, cases, max_tokens, concurrency, results), results / "vllm.md")
 
 
 if __name__ == "__main__":

@@ -78,7 +78,7 @@ def format_report(title: str, runs: list[EngineRun]) -> str:
     peers = [run for run in runs if run is not ours]
     if ours and peers:
         best = np.min([common.figures(peer.name) for peer in peers], axis=0)
-        rows = [["the best of all", common.case_count, *common.figures(ours.name) / best]]
+        rows: list[list[str | float]] = [["the best of all", common.case_count, *common.figures(ours.name) / best]]
         for peer in peers:
             pair = compare([ours, peer])
             rows.append([peer.name, pair.case_count, *pair.figures(ours.name) / pair.figures(peer.name)])

@@ -1,10 +1,13 @@
 """Markdown tables that also read well in a terminal."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
 
 def format_number(value: float) -> str:
+    if math.isnan(value):
+        return "-"
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 0.001 else f"{value:.1e}"
 
 

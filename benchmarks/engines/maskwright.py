@@ -1,4 +1,4 @@
-"""maskwright, through its public interface at default settings."""
+"""maskwright, through its public interface."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,14 +8,15 @@ import maskwright as mw
 from benchmarks.cases import Case
 from benchmarks.engines.base import Accept, Bitmask, Engine, Fill
 from benchmarks.tokenizers import Tokenizer
+from maskwright.backends.protocol import Backend
 
 
 class MaskwrightEngine(Engine):
-    def __init__(self, tokenizer: Tokenizer) -> None:
+    def __init__(self, tokenizer: Tokenizer, backend: str = "native") -> None:
         super().__init__(tokenizer)
         self.description = "compiled" if mw.COMPILED else "INTERPRETED"
         self.vocabulary = mw.Vocabulary.from_tokenizer(tokenizer.original, eos_token_ids=[tokenizer.eos_token_id])
-        self.compiler = mw.Compiler(self.vocabulary)
+        self.compiler: Backend = mw.Compiler(self.vocabulary, backend, disk_cache=False)
         self.constructors: dict[str, Callable[..., Any]] = {
             "json": mw.JsonSchema,
             "regex": mw.Regex,

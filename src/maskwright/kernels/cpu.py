@@ -50,18 +50,18 @@ def _mask_rows(logits: Any, mask: Any, rows: Any, minus_infinity: Any) -> None:
                 line[token] = minus_infinity
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _count_ones(_context: Any, value: Any) -> Any:
     return value(value), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _count_trailing_zeros(_context: Any, value: Any) -> Any:
     never_zero = ir.IntType(1)(1)
     return value(value), lambda _context, builder, _signature, arguments: builder.cttz(arguments[0], never_zero)
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _mask_word(_context: Any, line: Any, start: Any, word: Any, filler: Any) -> Any:
     """Replace each of `line[start : start + 32]` whose bit in `word` is clear, as one vector operation."""
 

@@ -1,0 +1,1 @@
+"""maskwright as a grammar backend of SGLang."""

@@ -1,0 +1,1 @@
+"""maskwright as a structured-output backend of vLLM."""
