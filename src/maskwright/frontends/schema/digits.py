@@ -35,6 +35,7 @@ class Layout:
         self.avoided = avoided
         self.needs_point = needs_point
         self.period = step
+        self._coarse_steps = [step]
         self.key = f"digits {decimals} {step} {needs_point}"
         for other in avoided:
             self.period = lcm(self.period, other)
@@ -42,9 +43,7 @@ class Layout:
 
     def has_value(self, low: int, high: int, unwritten: int) -> bool:
         """Whether an allowed value from `low` to `high` ends in `unwritten` zeros."""
-        step = power(unwritten)
-        if self.step != 1:
-            step = lcm(step, self.step)
+        step = power(unwritten) if self.step == 1 else self._coarse_step(unwritten)
         value = low + -low % step
         if not self.avoided:
             return value <= high
@@ -55,6 +54,11 @@ class Layout:
                 return True
             value += step
         return False
+
+    def _coarse_step(self, zeros: int) -> int:
+        while len(self._coarse_steps) <= zeros:
+            self._coarse_steps.append(lcm(self.step, power(len(self._coarse_steps))))
+        return self._coarse_steps[zeros]
 
 
 class Digits(Term):
@@ -92,7 +96,9 @@ class Digits(Term):
                 break
             low = (start + self.low) * power(extra)
             high = (start + self.high + 1) * power(extra) - 1
-            for written in range(fewest, decimals + 1):
+            if layout.step != 1 and not layout.has_value(low, high, 0):
+                continue
+            for written in range(fewest, min(decimals + 1, best - whole)):
                 if layout.has_value(low, high, decimals - written):
                     best = min(best, whole + written + (point if written else 0))
                     break
@@ -180,6 +186,8 @@ def _state(
             found.exact = found.nullable or _spells_all_digits(terms)
             terms.register(found)
         terms.named[key] = found
+        if layout.period != 1:
+            terms.meter.spend(1 + ((places + spare) * (places + spare) >> 10))  # arithmetic on long integers
     return found
 
 

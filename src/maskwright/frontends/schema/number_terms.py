@@ -26,6 +26,7 @@ _ROUND_EXPONENT: Final = 3
 _LARGEST: Final[Number] = to_number(sys.float_info.max)
 _SMALLEST: Final[Number] = to_number(5e-324)
 _BELOW_ONE: Final[Number] = to_number(nextafter(1.0, 0.0))
+_KEY_BYTES_PER_EDGE: Final = 50
 _WHOLE: Final = Layout(0, 1, [], False)
 
 
@@ -45,19 +46,20 @@ def number_term(terms: Terms, numbers: NumberSet) -> Term:
     key = numbers.key
     found = terms.named.get(key)
     if found is None:
-        unsigned: list[Term] = []
-        negative: list[Term] = []
-        _collect(terms, numbers.undisputed(), False, unsigned, negative)
+        texts: list[Term] = []
+        negated: list[Term] = []
+        _collect(terms, numbers.undisputed(), False, texts, negated)
         if numbers.strict is not None:
-            _collect(terms, numbers, True, unsigned, negative)
-        if negative:
-            unsigned.append(terms.concat(terms.literal("-"), terms.union(negative)))
-        found = terms.named[key] = terms.union(unsigned)
+            _collect(terms, numbers, True, texts, negated)
+        if negated:
+            texts.append(terms.concat(terms.literal("-"), terms.union(negated)))
+        found = terms.named[key] = terms.union(texts)
+        terms.meter.nbytes += _KEY_BYTES_PER_EDGE * len(numbers.edges)
     return found
 
 
-def _collect(terms: Terms, numbers: NumberSet, plain: bool, unsigned: list[Term], negative: list[Term]) -> None:
-    """Add the spellings of each interval and each lone member, by sign; if `plain`, only digits without a point."""
+def _collect(terms: Terms, numbers: NumberSet, plain: bool, texts: list[Term], negated: list[Term]) -> None:
+    """Add the spellings of the set to `texts`, or without their sign to `negated`. If `plain`, digits only."""
     edges = numbers.edges
     lone = list(numbers.members)
     for index, rule in enumerate(numbers.rules):
@@ -76,17 +78,30 @@ def _collect(terms: Terms, numbers: NumberSet, plain: bool, unsigned: list[Term]
                 span = _Span(
                     grid, 0 if low is None or below_zero else low, low_open and not below_zero, high, high_open
                 )
-                unsigned.append(_span_term(terms, span, plain))
+                texts.append(_span_term(terms, span, plain))
             if below_zero:
                 near = 0 if high is None or above_zero else _negated(high)
                 span = _Span(grid, near, high_open and not above_zero, None if low is None else _negated(low), low_open)
-                negative.append(_span_term(terms, span, plain))
-    for index, edge in enumerate(edges):
-        if lone[index]:
-            is_negative = edge.numerator < 0
-            size = _negated(edge) if is_negative else edge
-            span = _Span((_unit(-_decimals(size)), ()), size, False, size, False)
-            (negative if is_negative else unsigned).append(_span_term(terms, span, plain))
+                negated.append(_span_term(terms, span, plain))
+    _collect_constants(terms, [edge for index, edge in enumerate(edges) if lone[index]], plain, texts, negated)
+
+
+def _collect_constants(
+    terms: Terms, constants: list[Number], plain: bool, texts: list[Term], negated: list[Term]
+) -> None:
+    words: list[str] = []  # the bulk of large enums: integers that have no spelling with an exponent
+    for number in constants:
+        if isinstance(number, int) and abs(number) < SAFE_INTEGER and (not number or number % power(_ROUND_EXPONENT)):
+            words.append(str(number))
+        else:
+            is_negative = number.numerator < 0
+            size = _negated(number) if is_negative else number
+            span = _Span((Fraction(1, power(_decimals(size))), ()), size, False, size, False)
+            (negated if is_negative else texts).append(_span_term(terms, span, plain))
+    if words:
+        terms.meter.spend(len(words))
+        zeros = terms.concat(terms.literal("."), terms.repeat(terms.literal("0"), 1, _TRAILING_ZEROS))
+        texts.append(terms.concat(terms.words(words), terms.empty if plain else terms.optional(zeros)))
 
 
 def _span_term(terms: Terms, span: _Span, plain: bool) -> Term:
@@ -96,7 +111,7 @@ def _span_term(terms: Terms, span: _Span, plain: bool) -> Term:
     if found is None:
         terms.meter.spend(4)
         # Large bounds fall differently among integers and among doubles, so that each gets its own term.
-        apart = plain or span.low > SAFE_INTEGER or (span.high is not None and span.high > SAFE_INTEGER)
+        apart = plain or span.low >= SAFE_INTEGER or (span.high is not None and span.high > SAFE_INTEGER)
         options = _plain_forms(terms, span) if apart else []
         if not plain:
             options += _double_forms(terms, span, apart)
@@ -140,7 +155,7 @@ def _double_forms(terms: Terms, span: _Span, needs_point: bool) -> list[Term]:
     if lacks_integers:
         options = [terms.intersection([terms.union(options), _clear_of_integers(terms, max(decimals, _DECIMALS))])]
         high = min(high, _BELOW_ONE)
-    low = max(low or span.step, _SMALLEST) if not low or not isinstance(low, int) else low
+    low = max(low or span.step, _SMALLEST)
     if low <= high:
         _add_exponent_forms(terms, span, low, high, precision, options)
     return options
@@ -213,6 +228,8 @@ def _inner_bound(bound: Number, is_open: bool, inward: int, whole_steps: bool) -
     """A closed bound within which no text rounds onto the wrong side of `bound`, and which loses no `repr`."""
     if isinstance(bound, int) and bound < SAFE_INTEGER and (whole_steps or not is_open):
         return bound + inward if is_open else bound
+    if not bound:
+        return _SMALLEST
     double = float(bound)
     # Validators compare a double with an integer exactly, and hold any other bound as a double itself.
     error = (int(double) - bound) * inward if isinstance(bound, int) and not isinstance(bound, RoundedInt) else 0
@@ -284,10 +301,6 @@ def _decimals(number: Number) -> int:
         denominator //= 10 if denominator % 10 == 0 else 2 if denominator % 2 == 0 else 5
         count += 1
     return count
-
-
-def _unit(exponent: int) -> Number:
-    return 1 if exponent == 0 else Fraction(1, power(-exponent))
 
 
 def _negated(number: Number) -> Number:
