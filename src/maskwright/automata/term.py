@@ -180,6 +180,7 @@ class Sized(Term):
         self.set_lengths(least, min(most, body.longest))
         self.dense = body.dense
         self.depth = body.depth + 1
+        self.has_wide_counter = True
 
     def derive(self, terms: Terms) -> list[Move]:
         if self.most == 0:

@@ -43,6 +43,7 @@ class Tables:
         self.utf8 = encoding.utf8(self.usable_bytes, characters)
         self.json_string = encoding.json_string(self.usable_bytes, characters)
         self.spells_everything = self.utf8.reachable == ranges.SCALAR_VALUES
+        self.spells_printable_ascii = set(range(0x20, 0x7F)).issubset(self.usable_bytes)
         self.arena: Arena | None = None
 
 
@@ -55,6 +56,7 @@ class Arena:
         self.special_tokens = tables.special_tokens
         self.trie = tables.trie
         self.spells_everything = tables.spells_everything
+        self.spells_printable_ascii = tables.spells_printable_ascii
         self.meter = Meter()
         self.text = Script(tables.utf8, self.meter)
         self.json = Script(tables.json_string, self.meter)  # the inside of JSON strings

@@ -7,7 +7,7 @@ that never runs out, the words change nothing except where the quote may stand, 
 from __future__ import annotations
 
 import json
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from typing import TYPE_CHECKING
 
 from librt.vecs import append, vec
@@ -41,17 +41,65 @@ class Closers:
 
 
 @mypyc_attr(acyclic=True)
-class Excluding(Lexeme):
-    """`words[start:stop]`, sorted UTF-8, begin with `written`. `partial` spells an unfinished character."""
+class WordSet:
+    """An immutable set of UTF-8 words: the first `size` of a store that its successors extend in place."""
 
-    def __init__(self, state: i64, words: list[bytes], start: int, stop: int, written: bytes, partial: bytes) -> None:
+    def __init__(self, ranks: dict[bytes, int], ordered: list[bytes], size: int) -> None:
+        self.ranks = ranks
+        self.ordered = ordered  # sorted, with the successors' words too
+        self.size = size
+
+    @staticmethod
+    def of(texts: list[str]) -> WordSet:
+        ranks: dict[bytes, int] = {}
+        for text in texts:
+            ranks.setdefault(_utf8(text), len(ranks))
+        return WordSet(ranks, sorted(ranks), len(ranks))
+
+    def add(self, text: str) -> WordSet:
+        word = _utf8(text)
+        if len(self.ranks) == self.size and word not in self.ranks:
+            self.ranks[word] = self.size
+            insort(self.ordered, word)
+        if self.ranks.get(word) == self.size:
+            return WordSet(self.ranks, self.ordered, self.size + 1)
+        return WordSet.of([*self.texts(), text])
+
+    def contains(self, word: bytes) -> bool:
+        return self.ranks.get(word, self.size) < self.size
+
+    def contains_text(self, text: str) -> bool:
+        return self.contains(_utf8(text))
+
+    def texts(self) -> list[str]:
+        return [word.decode("utf-8", "surrogatepass") for word in list(self.ranks)[: self.size]]
+
+    def may_start_with(self, prefix: bytes) -> bool:
+        index = bisect_left(self.ordered, prefix)
+        return index < len(self.ordered) and self.ordered[index].startswith(prefix)
+
+    def starting_with(self, prefix: bytes) -> list[bytes]:
+        """May also list words of successors."""
+        if not prefix:
+            return self.ordered
+        return self.ordered[bisect_left(self.ordered, prefix) : bisect_left(self.ordered, prefix + b"\xff")]
+
+
+def _utf8(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
+
+
+@mypyc_attr(acyclic=True)
+class Excluding(Lexeme):
+    """`written` is the UTF-8 of the characters so far, and `partial` spells an unfinished one."""
+
+    def __init__(self, state: i64, words: WordSet, written: bytes, partial: bytes) -> None:
         super().__init__(False)
         self.state = state
         self.words = words
-        self.start = start
-        self.stop = stop
         self.written = written
         self.partial = partial
+        self._following: dict[bytes, Expr] = {}  # so that the same key is the same state again
 
     def read(self, arena: Arena, token: int, data: bytes, start: i64) -> tuple[Expr | None, int]:
         automaton = arena.automaton
@@ -68,19 +116,18 @@ class Excluding(Lexeme):
                 return (EMPTY, 0) if position + 1 == len(data) else (None, 1 << int(position + 1))
             if flags & BETWEEN_CHARACTERS != 0:
                 whole = position + 1
-        if whole < 0:
-            return Excluding(state, self.words, self.start, self.stop, self.written, self.partial + data[start:]), 0
-        written = self.written + decode(self.partial + data[start:whole])
-        first = bisect_left(self.words, written, self.start, self.stop)
-        if first == self.stop or not self.words[first].startswith(written):
-            return arena.lexeme_at(state), 0
-        stop = bisect_left(self.words, written + b"\xff", first, self.stop)
-        return Excluding(state, self.words, first, stop, written, data[whole:]), 0
+        piece = data[start:]
+        found = self._following.get(piece)
+        if found is None:
+            written = self.written if whole < 0 else self.written + decode(self.partial + data[start:whole])
+            if not self.words.may_start_with(written):
+                return arena.lexeme_at(state), 0
+            partial = self.partial + piece if whole < 0 else data[whole:]
+            found = self._following[piece] = Excluding(state, self.words, written, partial)
+        return found, 0
 
     def _excludes(self, spelling: bytes) -> bool:
-        word = self.written + decode(spelling)
-        index = bisect_left(self.words, word, self.start, self.stop)
-        return index < self.stop and self.words[index] == word
+        return self.words.contains(self.written + decode(spelling))
 
     def split(self, arena: Arena, frontier: Frontier) -> Split:
         return self._narrowed(arena, frontier, arena.split_by_state(frontier, self.state))
@@ -91,14 +138,15 @@ class Excluding(Lexeme):
         if closers is None:
             closers = arena.closers[plain] = Closers(arena, plain, not self.partial)
         barred: list[int] = []
-        if self.partial or len(closers.nodes) < self.stop - self.start:
+        candidates = self.words.starting_with(self.written)
+        if self.partial or len(closers.nodes) < len(candidates):
             for text, nodes in closers.nodes.items():
-                if self._excludes(self.partial + text) if self.partial else self._is_rest_of_word(text):
+                if self._excludes(self.partial + text) if self.partial else self.words.contains(self.written + text):
                     barred.extend(nodes)
         else:
-            for index in range(self.start, self.stop):
-                found = closers.nodes.get(self.words[index][len(self.written) :])
-                if found is not None:
+            for word in candidates:
+                found = closers.nodes.get(word[len(self.written) :])
+                if found is not None and self.words.contains(word):
                     barred.extend(found)
         if not barred:
             return split
@@ -108,10 +156,6 @@ class Excluding(Lexeme):
         if narrowed is None:
             narrowed = closers.without[tuple(barred)] = _without(arena, split, plain.finals, barred)
         return narrowed
-
-    def _is_rest_of_word(self, text: bytes) -> bool:
-        index = bisect_left(self.words, self.written + text, self.start, self.stop)
-        return index < self.stop and self.words[index] == self.written + text
 
     def only_byte(self, arena: Arena) -> int:
         return only_byte_by_trial(arena, self, self.state)
@@ -124,7 +168,8 @@ class Excluding(Lexeme):
 
     def _outgrowing(self) -> int:
         """A count of characters, the quote included, that takes the string past every word."""
-        return max([len(self.words[index]) for index in range(self.start, self.stop)]) - len(self.written) + 2
+        lengths = [len(word) for word in self.words.starting_with(self.written) if self.words.contains(word)]
+        return max([len(self.written), *lengths]) - len(self.written) + 2
 
     def split_within(self, arena: Arena, frontier: Frontier, allowance: int) -> tuple[Split, int]:
         # A token that leaves the string open may need to outgrow the words: at most this much more than usual.

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 
 from maskwright.automata.automaton import Script
-from maskwright.automata.term import Chars, Concat, Repeat, Term, Union
+from maskwright.automata.term import Chars, Concat, Repeat, Sized, Term, Union
 from maskwright.automata.terms import factors
 from maskwright.engine.arena import Arena
 from maskwright.engine.grammar import EMPTY, NEVER, Expr, Lazy, chain, either, loop, sequence
@@ -26,7 +26,7 @@ def lower_term(arena: Arena, script: Script, term: Term) -> Expr:
 def _lower_factors(arena: Arena, script: Script, parts: list[Term]) -> Expr:
     if len(parts) == 2 and parts[1] is arena.closing_quote:
         head = parts[0]
-        if isinstance(head, Repeat) and isinstance(head.body, Chars):
+        if isinstance(head, Sized) or (isinstance(head, Repeat) and isinstance(head.body, Chars)):
             return arena.lexeme(script, script.terms.sequence(parts))
     lowered: list[Expr] = []
     start = 0

@@ -1,0 +1,1 @@
+"""JSON Schema: read, combine, and lower to a grammar."""

@@ -1,0 +1,336 @@
+"""The grammar of a schema's values, built member by member as the output gets there."""
+
+from __future__ import annotations
+
+from maskwright.automata import search
+from maskwright.automata.term import Term, Union
+from maskwright.engine.exclusion import Excluding, WordSet
+from maskwright.engine.grammar import NEVER, Expr, Lazy, Reflection, Undecided, either, sequence
+from maskwright.engine.regular import literal_set, lower_term
+from maskwright.frontends.schema.algebra import Schema
+from maskwright.frontends.schema.constants import all_but, constant
+from maskwright.frontends.schema.history import History, last_value
+from maskwright.frontends.schema.layout import Layout
+from maskwright.frontends.schema.machine import NO_SLOT, Machine, Position
+from maskwright.frontends.schema.number_terms import number_term
+from maskwright.frontends.schema.numbers import NO_NUMBERS
+from maskwright.frontends.schema.objects import ObjectMachine
+from maskwright.frontends.schema.shapes import Shape
+from maskwright.frontends.schema.solver import Solver, parse_value, spell_string
+from maskwright.frontends.schema.strings import StringSet
+from maskwright.frontends.schema.values import Values
+
+
+class JsonGrammar:
+    def __init__(self, solver: Solver, layout: Layout) -> None:
+        self.solver = solver
+        self.algebra = solver.algebra
+        self.arena = solver.arena
+        self.layout = layout
+        self.quote: Expr = self.arena.short_literal(b'"')
+        self._values: dict[tuple[Values, int], Expr] = {}
+
+    def value(self, schema: Schema, depth: int) -> Expr:
+        """NEVER if the schema is unsatisfiable."""
+        values = self.algebra.values(schema)
+        if values.scalars is None:
+            values.scalars = self._scalars(values, None)
+        if not values.arrays and not values.objects:
+            return values.scalars
+        found = self._values.get((values, depth))
+        if found is None:
+            found = self._values[values, depth] = either([values.scalars, *self._containers(values, depth)])
+        return found
+
+    def unused_value(self, schema: Schema, depth: int, history: History) -> Expr:
+        values = self.algebra.values(all_but(self.algebra, schema, history.others))
+        return either([self._scalars(values, history.words), *self._containers(values, depth)])
+
+    def _scalars(self, values: Values, used: WordSet | None) -> Expr:
+        arena = self.arena
+        options: list[Expr] = []
+        if not values.strings.is_void(self.algebra.terms) and self.solver.can_write(b'"'):
+            options.append(sequence(self.quote, self.rest_of_string(values.strings, used)))
+        if values.numbers is not NO_NUMBERS:
+            options.append(arena.lexeme(arena.text, number_term(arena.text.terms, values.numbers)))
+        if values.atoms != 0:
+            options.extend([arena.short_literal(text) for text in self.solver.atoms(values)])
+        return either(options)
+
+    def rest_of_string(self, strings: StringSet, used: WordSet | None) -> Expr:
+        """What follows the opening quote."""
+        terms = self.algebra.terms
+        constants = NEVER
+        if strings.words:
+            unused = [word for word in strings.words if used is None or not used.contains_text(word)]
+            constants = literal_set(self.arena, [spell_string(word) for word in unused])
+        if strings.term is terms.nothing:
+            return constants
+        if strings.barred:
+            used = WordSet.of(list(strings.barred) + ([] if used is None else used.texts()))
+        if used is None or used.size == 0:
+            return either([constants, self._closed(strings.term)])
+        if search.is_endless(terms, strings.term):
+            state = self.arena.automaton.state_of(self.arena.json, terms.concat(strings.term, self.arena.closing_quote))
+            return either([constants, Excluding(state, used, b"", b"")])
+        return either([constants, self._closed(StringSet(strings.term, frozenset(used.texts())).open_term(terms))])
+
+    def _closed(self, term: Term) -> Expr:
+        arena = self.arena
+        options = term.options if isinstance(term, Union) and term.has_wide_counter else [term]
+        closed = [self.algebra.terms.concat(option, arena.closing_quote) for option in options]
+        return either([lower_term(arena, arena.json, option) for option in closed])
+
+    def _containers(self, values: Values, depth: int) -> list[Expr]:
+        return [self.container(shape, depth) for shape in values.arrays + values.objects]
+
+    def container(self, shape: Shape, depth: int) -> Expr:
+        machine = self.solver.live_machine(shape)
+        if machine is None:
+            return NEVER
+        container = (
+            ObjectText(self, machine, depth) if isinstance(machine, ObjectMachine) else Text(self, machine, depth)
+        )
+        return container.whole()
+
+
+class Text:
+    """How one array shape is written at one depth."""
+
+    def __init__(self, grammar: JsonGrammar, machine: Machine, depth: int) -> None:
+        self.grammar = grammar
+        self.machine = machine
+        self.marks = grammar.layout.punctuation(isinstance(machine, ObjectMachine), depth)
+        self.inner_depth = grammar.layout.inside(depth)
+        self._rests: dict[Position, Expr] = {}
+
+    def whole(self) -> Expr:
+        return sequence(self.marks.open, _Rest(self, self.machine.start, None, True))
+
+    def rest(self, position: Position, history: History | None) -> Expr:
+        """What follows a member. Without a history, nothing has been taken from a pool."""
+        if history is not None:
+            return _Rest(self, position, history, False)
+        found = self._rests.get(position)
+        if found is None:
+            found = self._rests[position] = _Rest(self, position, None, False)
+        return found
+
+    def blank_history(self) -> History:
+        return History(WordSet.of([]), [])
+
+    def lead(self) -> Expr:
+        """What every member starts with."""
+        return self.grammar.arena.literal(b"")
+
+    def member(self, member: Position, history: History | None) -> Expr:
+        """A member after its lead, and all that follows it."""
+        return _Value(self, member, history)
+
+    def value(self, member: Position, history: History | None) -> Expr:
+        """The value of a member whose tests are decided, and all that follows it."""
+        assert member.value is not None
+        if member.pool == NO_SLOT:
+            return sequence(self.plain_value(member), self.rest(self.machine.after(member), history))
+        history = history or self.blank_history()
+        item = self.grammar.unused_value(member.value, self.inner_depth, history)
+        return sequence(item, _Taken(self, member, history))
+
+    def plain_value(self, member: Position) -> Expr:
+        assert member.value is not None
+        return self.grammar.value(member.value, self.inner_depth)
+
+    def taken(self, text: bytearray) -> object:
+        """The value that `text` has just taken from a pool."""
+        return parse_value(last_value(text))
+
+    def after_taking(self, member: Position, following: Expr) -> Expr:
+        """What stands between a value from a pool and `following`, the rest of the container."""
+        return following
+
+    def spell_taken(self, value: object) -> Expr:
+        """A value from a pool, after the lead."""
+        return self.grammar.value(constant(self.grammar.algebra, value), self.inner_depth)
+
+    def shortest_member(self, member: Position, history: History | None) -> Expr:
+        """One way to write a decided member after its lead, and the rest."""
+        if member.pool == NO_SLOT:
+            return self.member(member, history)
+        history = history or self.blank_history()
+        value = self.first_unused(member.pool, history)
+        following = self.rest(self.machine.after(member), history.add(value))
+        return sequence(self.spell_taken(value), self.after_taking(member, following))
+
+    def first_unused(self, pool: int, history: History) -> object:
+        rank = 0
+        while True:
+            value = self.grammar.solver.nth_example(self.machine.pool(pool), rank)
+            if not history.contains(value):
+                return value
+            rank += 1
+
+
+class ObjectText(Text):
+    """How one object shape is written at one depth."""
+
+    def __init__(self, grammar: JsonGrammar, machine: ObjectMachine, depth: int) -> None:
+        super().__init__(grammar, machine, depth)
+        self.object = machine
+        self._members: dict[Position, Expr] = {}
+
+    def blank_history(self) -> History:
+        return History(self.object.barred(), [])
+
+    def lead(self) -> Expr:
+        return self.grammar.quote
+
+    def member(self, member: Position, history: History | None) -> Expr:
+        if history is not None:
+            return self._member(member, history)
+        found = self._members.get(member)
+        if found is None:
+            found = self._members[member] = self._member(member, None)
+        return found
+
+    def _member(self, member: Position, history: History | None) -> Expr:
+        if member.pool == NO_SLOT:
+            return sequence(self.spell_taken(self.object.names[member.name]), _Value(self, member, history))
+        return _Value(self, member, history)
+
+    def value(self, member: Position, history: History | None) -> Expr:
+        if member.pool == NO_SLOT:
+            return self.after_taking(member, self.rest(self.machine.after(member), history))
+        history = history or self.blank_history()
+        return sequence(self.undeclared_key(member.pool, history), _Taken(self, member, history))
+
+    def undeclared_key(self, pool: int, history: History) -> Expr:
+        return self.grammar.rest_of_string(StringSet(self.object.pools()[pool].term), history.words)
+
+    def after_taking(self, member: Position, following: Expr) -> Expr:
+        return sequence(self.marks.colon, sequence(self.plain_value(member), following))
+
+    def spell_taken(self, value: object) -> Expr:
+        return self.grammar.arena.literal(spell_string(str(value)))
+
+
+class _Rest(Lazy):
+    """The members after a position, and the closing bracket."""
+
+    def __init__(self, text: Text, position: Position, history: History | None, is_first: bool) -> None:
+        super().__init__()
+        self.text = text
+        self.position = position
+        self.history = history
+        self.separator = text.marks.first if is_first else text.marks.comma
+        self.close = text.marks.close_empty if is_first else text.marks.close
+
+    def build(self) -> Expr:
+        text = self.text
+        machine = text.machine
+        members = [text.member(each, self.history) for each in machine.members(self.position) if machine.is_live(each)]
+        more = sequence(self.separator, sequence(text.lead(), either(members)))
+        return either([more, self.close]) if machine.can_end(self.position) else more
+
+    def shortest(self) -> Expr:
+        member = self.text.machine.next_of_witness(self.position)
+        if member is None:
+            return self.close
+        return sequence(self.separator, sequence(self.text.lead(), self.text.shortest_member(member, self.history)))
+
+
+class _Value(Lazy):
+    """A member from where its value matters, in each way that leaves the condition satisfiable."""
+
+    def __init__(self, text: Text, member: Position, history: History | None) -> None:
+        super().__init__()
+        self.text = text
+        self.member = member
+        self.history = history
+
+    def build(self) -> Expr:
+        return either([self.text.value(outcome, self.history) for outcome in self.text.machine.outcomes(self.member)])
+
+    def shortest(self) -> Expr:
+        outcome = self.text.machine.next_of_witness(self.member)
+        assert outcome is not None
+        if outcome.pool == NO_SLOT:
+            return self.text.value(outcome, self.history)
+        return self.text.shortest_member(outcome, self.history)
+
+
+class _Taken(Reflection):
+    """Just after an undeclared key or a unique item, which may not come again."""
+
+    def __init__(self, text: Text, member: Position, history: History) -> None:
+        super().__init__()
+        self.text = text
+        self.member = member
+        self.history = history
+        self._resolved: dict[object, Expr] = {}
+        self._outline: Expr | None = None
+
+    def resolve(self, text: bytearray) -> Expr:
+        value = self.text.taken(text)
+        key = value if isinstance(value, str) else (repr(value),)
+        found = self._resolved.get(key)
+        if found is None:
+            found = self._resolved[key] = self.text.after_taking(self.member, _RestAfter(self, value))
+        return found
+
+    def outline(self) -> Expr:
+        """Values of one pool are interchangeable, so which was taken matters only inside the next member."""
+        if self._outline is None:
+            self._outline = self.text.after_taking(self.member, _RestOutline(self))
+        return self._outline
+
+    def position(self) -> Position:
+        return self.text.machine.after(self.member)
+
+    def costliest(self, member: Position) -> Expr:
+        """`member` and the rest, at their worst: as if the cheapest value were gone, and yet had to be written."""
+        text = self.text
+        cheapest = text.first_unused(self.member.pool, self.history)
+        return sequence(text.spell_taken(cheapest), text.shortest_member(member, self.history.add(cheapest)))
+
+
+class _RestAfter(Lazy):
+    """Puts off extending the history, since most values that get this far are only being tried."""
+
+    def __init__(self, taken: _Taken, value: object) -> None:
+        super().__init__()
+        self.taken = taken
+        self.value = value
+
+    def build(self) -> Expr:
+        return self.taken.text.rest(self.taken.position(), self.taken.history.add(self.value))
+
+
+class _RestOutline(Lazy):
+    def __init__(self, taken: _Taken) -> None:
+        super().__init__()
+        self.taken = taken
+
+    def build(self) -> Expr:
+        text = self.taken.text
+        position = self.taken.position()
+        members = [member for member in text.machine.members(position) if text.machine.is_live(member)]
+        more = sequence(text.marks.comma, sequence(text.lead(), _NextMember(self.taken, members))) if members else NEVER
+        return either([more, text.marks.close]) if text.machine.can_end(position) else more
+
+    def shortest(self) -> Expr:
+        text = self.taken.text
+        member = text.machine.next_of_witness(self.taken.position())
+        if member is None:
+            return text.marks.close
+        return sequence(text.marks.comma, sequence(text.lead(), self.taken.costliest(member)))
+
+
+class _NextMember(Undecided):
+    def __init__(self, taken: _Taken, members: list[Position]) -> None:
+        super().__init__()
+        self.taken = taken
+        self.members = members
+
+    def costliest(self) -> Expr:
+        outcomes = [self.taken.text.machine.next_of_witness(member) for member in self.members]
+        return either([self.taken.costliest(outcome) for outcome in outcomes if outcome is not None])

@@ -1,0 +1,220 @@
+"""The automaton of an object shape."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from maskwright.automata.term import Term
+from maskwright.engine.exclusion import WordSet
+from maskwright.frontends.schema.algebra import Schema
+from maskwright.frontends.schema.conditions import FALSE, TRUE, Condition, Member, Selector, atoms
+from maskwright.frontends.schema.machine import NO_SLOT, Machine, Position
+from maskwright.frontends.schema.numbers import NO_NUMBERS
+from maskwright.frontends.schema.shapes import ObjectShape
+from maskwright.frontends.schema.strings import StringSet
+
+if TYPE_CHECKING:
+    from maskwright.frontends.schema.solver import Solver
+
+
+class KeyPool:
+    """Undeclared keys that nothing in the shape tells apart."""
+
+    def __init__(self, term: Term, keys: Schema, value: Schema, selected: list[Selector]) -> None:
+        self.term = term
+        self.keys = keys  # `term` without the names
+        self.value = value
+        self.selected = selected
+
+
+class ObjectMachine(Machine):
+    """Names come in runs, one for each `properties`, that keep their order; the `free` names come anywhere.
+
+    Undeclared keys follow all runs.
+    """
+
+    def __init__(self, solver: Solver, shape: ObjectShape) -> None:
+        condition = shape.condition
+        if not solver.can_write(b","):
+            condition = solver.algebra.conditions.join(True, [condition, solver.algebra.size_between(0, 1)])
+        super().__init__(solver, condition)
+        self.shape = shape
+        self._is_closed = solver.closes_objects and shape.declares and not shape.speaks_of_others
+        self._slots: dict[str, int] = {}
+        self._run_ends: list[int] = []
+        if not solver.any_key_order:
+            for order in shape.orders:
+                self._add_names(order)
+                self._run_ends.append(len(self._slots))
+        self._first_free = len(self._slots)
+        if len(shape.orders) != 1 or len(shape.named) != len(self._slots):
+            self._add_names(list(shape.named))
+        self._add_names(shape.required)
+        if condition is not TRUE:
+            self._add_names([str(atom.key) for atom in atoms(condition) if isinstance(atom, Member)])
+            for selector in self.selectors:
+                self._add_names(sorted(selector.names))
+        self.names = list(self._slots)
+        self._required = 0
+        for name in shape.required:
+            self._required |= 1 << self._slots[name]
+        self._pools: list[KeyPool] | None = None
+        self._barred: WordSet | None = None
+
+    def _add_names(self, names: list[str]) -> None:
+        for name in names:
+            if name not in self._slots:
+                self._slots[name] = len(self._slots)
+
+    def _value(self, slot: int) -> Schema:
+        name = self.names[slot]
+        if not self.solver.can_write_string(name) or (self._is_closed and self._is_stray(name)):
+            return self.algebra.nothing
+        return self.shape.member(self.algebra, name)
+
+    def _is_stray(self, name: str) -> bool:
+        """Whether only something that the object must not be has named it."""
+        shape = self.shape
+        if name in shape.named or name in shape.required or name in shape.mentioned:
+            return False
+        return not any(self.algebra.terms.matches(pattern, name) for pattern in shape.patterns)
+
+    def barred(self) -> WordSet:
+        """The names, which no undeclared key may repeat."""
+        if self._barred is None:
+            self._barred = WordSet.of(self.names)
+        return self._barred
+
+    def pools(self) -> list[KeyPool]:
+        if self._pools is None:
+            algebra = self.algebra
+            rules = self.shape.rules
+            if self._is_closed:
+                rules = [*rules, (algebra.terms.complement(algebra.terms.union(self.shape.patterns)), algebra.nothing)]
+            pools: list[KeyPool] = []
+            for term, within in self._divide_keys(rules):
+                value = algebra.all_of([schema for rule_term, schema in rules if rule_term in within])
+                keys = algebra.scalars(0, NO_NUMBERS, StringSet(term, frozenset(self.names)))
+                selected = [selector for selector in self.selectors if selector.term in within]
+                pools.append(KeyPool(term, keys, value, selected))
+            self._pools = pools
+        return self._pools
+
+    def _divide_keys(self, rules: list[tuple[Term, Schema]]) -> list[tuple[Term, list[Term]]]:
+        """The keys that no rule forbids, in disjoint cells, each with the terms that hold it."""
+        terms = self.algebra.terms
+        allowed = terms.anything
+        dividing = [selector.term for selector in self.selectors]
+        for term, schema in rules:
+            if schema is self.algebra.nothing:
+                allowed = terms.without(allowed, term)
+            else:
+                dividing.append(term)
+        cells: list[tuple[Term, list[Term]]] = [] if terms.is_empty(allowed) else [(allowed, [])]
+        for term in dict.fromkeys(dividing):
+            divided: list[tuple[Term, list[Term]]] = []
+            for cell, within in cells:
+                inside = terms.intersection([cell, term])
+                outside = terms.without(cell, term)
+                if terms.is_empty(inside):
+                    divided.append((cell, within))
+                elif terms.is_empty(outside):
+                    divided.append((cell, [*within, term]))
+                else:
+                    is_whole = terms.is_empty(terms.without(term, cell))  # then the plain term serves, and is faster
+                    divided += [(term if is_whole else inside, [*within, term]), (outside, within)]
+            cells = divided
+        return cells
+
+    def pool(self, index: int) -> Schema:
+        return self.pools()[index].keys
+
+    def has_required_members(self) -> bool:
+        for name in self.shape.required:
+            if not self.solver.is_satisfiable(self._value(self._slots[name])):
+                return False
+        return self.solver.can_write(b'{":}' if self.shape.required else b"{}")
+
+    def can_end(self, position: Position) -> bool:
+        return self._required & ~position.progress == 0 and position.condition.holds_at_end
+
+    def is_plain(self, position: Position) -> bool:
+        return position.condition is TRUE
+
+    def members(self, position: Position) -> list[Position]:
+        members: list[Position] = []
+        if not self.solver.can_write(b'":'):
+            return members
+        start = 0
+        for stop in self._run_ends:
+            closed = position.progress
+            condition = position.condition
+            for slot in range(start, stop):
+                if closed >> slot & 1 == 0:
+                    closed |= 1 << slot
+                    members.append(self._named(closed, condition, position.used, slot))
+                    if self._required >> slot & 1 != 0:
+                        break
+                    if condition is not TRUE:
+                        condition = self.conditions.without(condition, self.names[slot])
+            start = stop
+        for slot in range(self._first_free, len(self.names)):
+            if position.progress >> slot & 1 == 0:
+                members.append(self._named(position.progress | 1 << slot, position.condition, position.used, slot))
+        return members + self._undeclared(position)
+
+    def _named(self, closed: int, condition: Condition, used: tuple[int, ...], slot: int) -> Position:
+        if condition is not TRUE:
+            name = self.names[slot]
+            terms = self.algebra.terms
+            selected = [each for each in self.selectors if name not in each.names and terms.matches(each.term, name)]
+            condition = self.conditions.after(condition, name, selected)
+        return self.position(closed, condition, used, self._value(slot), slot, NO_SLOT)
+
+    def _undeclared(self, position: Position) -> list[Position]:
+        members: list[Position] = []
+        skipped = (1 << self._first_free) - 1 & ~position.progress
+        if skipped & self._required != 0 or not self.pools():
+            return members
+        condition = position.condition
+        for key in position.condition.keys:
+            if skipped >> self._slots[str(key)] & 1 != 0:
+                condition = self.conditions.without(condition, key)
+        for slot, pool in enumerate(self.pools()):
+            used = None if condition is FALSE else self.take(position.used, slot)
+            if used is not None:
+                following = self.conditions.after(condition, None, pool.selected)
+                members.append(self.position(position.progress | skipped, following, used, pool.value, NO_SLOT, slot))
+        return members
+
+    def trials(self, position: Position) -> list[Position]:
+        """Decide the first name that matters; undeclared keys come last."""
+        condition = position.condition
+        if not self.solver.can_write(b'":'):
+            return []
+        relevant = (1 << len(self.names)) - 1 if condition.has_counts else self._required
+        if not condition.has_counts:
+            for key in condition.keys:
+                relevant |= 1 << self._slots[str(key)]
+        relevant &= ~position.progress
+        if relevant == 0:
+            return self.changing(position, self._undeclared(position))
+        bit = relevant & -relevant
+        slot = bit.bit_length() - 1
+        present = self._named(position.progress | bit, condition, position.used, slot)
+        if self._required & bit != 0:
+            return [present]
+        without = self.conditions.without(condition, self.names[slot])
+        return [self.between(position.progress | bit, without, position.used), present]
+
+    def example(self) -> object:
+        members: dict[object, object] = {}
+        taken: dict[int, int] = {}
+        for member in self.witness():
+            assert member.value is not None
+            if member.pool == NO_SLOT:
+                members[self.names[member.name]] = self.solver.example(member.value)
+            else:
+                rank = taken[member.pool] = taken.get(member.pool, -1) + 1
+                members[self.solver.nth_example(self.pool(member.pool), rank)] = self.solver.example(member.value)
+        return members
