@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+SOURCES := setup.py pyproject.toml constraints.txt $(shell find src/maskwright -type f -not -name '*.pyc')
+ENGINE_TESTS := tests/automata tests/engine tests/frontends
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/installed-local
+	@$(BIN)/python examples/eiffel.py
+
+# The installed package is the compiled one; src holds the same code to run interpreted.
+test: lint
+	$(BIN)/python -c "import maskwright, sys; sys.exit(None if maskwright.COMPILED else 'the engine is not compiled')"
+	$(BIN)/pytest
+	PYTHONPATH=src $(BIN)/pytest $(ENGINE_TESTS) -m "not slow_interpreted"
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks masks $(CASES) $(OPTIONS)
+
+$(BIN)/python:
+	@$(PYTHON) -m venv $(VENV)
+
+# One stamp for each extra.
+$(VENV)/installed-%: $(SOURCES) | $(BIN)/python
+	@echo "Installing maskwright[$*] into $(VENV); compiling the engine takes a few minutes" >&2
+	@rm -rf build/lib.*
+	@$(INSTALL) ".[$*]" >&2
+	@touch $@
