@@ -62,6 +62,7 @@ def test_options_alone_constrain_nothing(client):
         ({"guided_json": SCHEMA, "guided_regex": "a"}, "guided_json, guided_regex"),
         ({"guided_json": SCHEMA, "structured_outputs": {"json": {}}}, "guided_json, structured_outputs.json"),
         ({"guided_json": SCHEMA, "response_format": JSON_FORMAT}, "guided_json, response_format"),
+        ({"guided_regex": "a", "use_beam_search": True}, "use_beam_search"),
         ({"guided_regex": "a", "structured_outputs": [1]}, "must be an object"),
         ({"guided_regex": "a", "guided_decoding_backend": "fast"}, "unknown backend 'fast'"),
         ({"guided_regex": "a", "guided_decoding_backend": "xgrammar:fast"}, "unknown backend option"),

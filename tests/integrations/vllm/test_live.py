@@ -59,7 +59,7 @@ def assert_valid(text, schema):
 
 
 def metric(client, name):
-    lines = httpx.get(client.base_url.join("/metrics")).text.splitlines()
+    lines = httpx.get(str(client.base_url.join("/metrics"))).text.splitlines()
     return sum(float(line.split()[-1]) for line in lines if line.startswith(f"vllm:{name}_total"))
 
 

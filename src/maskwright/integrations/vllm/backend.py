@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 import torch
 from vllm.exceptions import VLLMValidationError
+from vllm.sampling_params import check_json_nesting
 
 from maskwright.backends.compiler import Compiler
 from maskwright.errors import ConstraintError
@@ -23,6 +24,7 @@ def validate_request(sampling_params: Any, model_config: Any, server_config: Any
         raise VLLMValidationError("structured outputs need a model that writes from left to right")
     if tokenizer is None:
         raise VLLMValidationError("structured outputs need a tokenizer, and skip_tokenizer_init is set")
+    check_json_nesting(sampling_params.structured_outputs.json)  # vLLM has to send it to another process
     try:
         spec = spec_of(sampling_params.structured_outputs, server_config)
         constraint = _compiler_for(model_config, tokenizer).compile(spec)

@@ -16,6 +16,9 @@ class DraftProposer:
         if vllm_config.structured_outputs_config.backend != NAME:
             raise ValueError(f"these drafts need --structured-outputs-config.backend {NAME}")
 
+    def load_model(self, _target_model: object) -> None:
+        """vLLM's CPU runner calls this on every proposer. There is nothing to load."""
+
     def propose(self, sampled_token_ids: list[list[int]], *_arguments: object, **_keywords: object) -> list[list[int]]:
         return [[] for _ in sampled_token_ids]
 

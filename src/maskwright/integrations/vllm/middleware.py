@@ -65,6 +65,8 @@ def _rewrite(body: bytes) -> bytes:
     given = [name for name in _CONSTRAINT_FIELDS if name in old] + _current_constraints(request)
     if fields and len(given) > 1:
         raise ConstraintError(f"only one constraint may be given, but there are {len(given)}: {', '.join(given)}")
+    if fields and request.get("use_beam_search"):
+        raise ConstraintError(f"{given[0]} cannot be enforced with use_beam_search")
     if isinstance(fields.get("structural_tag"), dict):
         fields["structural_tag"] = json.dumps(fields["structural_tag"])
     if not fields and not current:

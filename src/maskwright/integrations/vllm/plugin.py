@@ -8,6 +8,7 @@ import inspect
 import logging
 import pkgutil
 from functools import cache, partial, wraps
+from importlib import import_module
 from importlib.metadata import version
 from typing import Any, Literal, get_args
 
@@ -60,11 +61,15 @@ def _moved_internals() -> list[str]:
             is_intact = False
         if not is_intact:
             moved.append(path)
-    if not moved:
-        from maskwright.integrations.vllm.grammar import Grammar
-
-        moved += [f"{_GRAMMAR}.{name}" for name in sorted(Grammar.__abstractmethods__)]
     return moved
+
+
+def _unmet_imports() -> list[str]:
+    try:
+        grammar = import_module("maskwright.integrations.vllm.backend").Grammar
+    except ImportError as error:
+        return [str(error)]
+    return [f"{_GRAMMAR}.{name}" for name in sorted(grammar.__abstractmethods__)]
 
 
 def _accept_name() -> None:
@@ -91,7 +96,7 @@ def _accept_name() -> None:
 @cache
 def _select() -> None:
     """Runs at start-up, once the configuration names this backend."""
-    if moved := _moved_internals():
+    if moved := _moved_internals() or _unmet_imports():
         raise ValueError(_incompatibility(f"these have changed: {', '.join(moved)}"))
     from pydantic.dataclasses import rebuild_dataclass
     from vllm.config import VllmConfig
