@@ -26,7 +26,7 @@ def extensions() -> list[Extension]:
     sources = sorted({str(path) for pattern in COMPILED for path in PACKAGE.glob(pattern) if path.stem != "__init__"})
     level = os.environ.get("MASKWRIGHT_OPT_LEVEL", "2")
     modules: list[Extension] = mypycify(
-        MYPY_FLAGS + sources, opt_level=level, debug_level="0", multi_file=True, group_name="maskwright._engine"
+        MYPY_FLAGS + sources, opt_level=level, debug_level="0", multi_file=True, group_name="maskwright_engine"
     )
     # mypyc 2.5 frees acyclic classes through CPython's trashcan, which writes to a collector header that they
     # lack. None of ours is freed in long chains, so they do without it.
