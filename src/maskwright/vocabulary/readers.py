@@ -49,7 +49,9 @@ def _tokens_by_rank(ranks: Mapping[bytes, int], first_id: int) -> list[bytes | N
 def _read_tiktoken(encoding: Any) -> TokenTable:
     special_tokens = dict(encoding._special_tokens)
     tokens = _tokens_by_rank(encoding._mergeable_ranks, 0)
-    return TokenTable(tokens, special_tokens, encoding.encode_ordinary, special_tokens.get("<|endoftext|>"))
+    has_all_bytes = all(bytes([byte]) in encoding._mergeable_ranks for byte in range(256))
+    encode_text = encoding.encode_ordinary if has_all_bytes else None  # it panics at a byte that it lacks
+    return TokenTable(tokens, special_tokens, encode_text, special_tokens.get("<|endoftext|>"))
 
 
 def _read_tekken(tekken: Any) -> TokenTable:

@@ -10,7 +10,7 @@ class TokenTable:
         self,
         tokens: list[bytes | None],
         special_tokens: dict[str, int],
-        encode_text: Callable[[str], list[int]],
+        encode_text: Callable[[str], list[int]] | None,
         eos_token_id: int | None = None,
     ) -> None:
         self.tokens = tokens

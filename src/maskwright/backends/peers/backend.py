@@ -36,7 +36,8 @@ class PeerBackend:
 
     def _compile(self, spec: ConstraintSpec) -> Compiled:
         if isinstance(spec, Reasoning):
-            return compile_reasoning(spec, spec.answer and self._compile(spec.answer), self._token_index)
+            answer = None if spec.answer is None else self._compile(spec.answer)
+            return compile_reasoning(spec, answer, self._token_index)
         try:
             return allow_special_literals(spec, self._adapter.compile(spec), self.vocabulary)
         except RecursionError:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import Final
 
 from maskwright.backends.peers.cursor import refusal
-from maskwright.backends.peers.plain_regex import any_of, literal
+from maskwright.backends.peers.plain_regex import MAX_WHITESPACE_RUN, any_of, literal
 from maskwright.backends.peers.schemas import Schema
 from maskwright.backends.peers.tags import Format
 from maskwright.errors import ConstraintError
 
+FLEXIBLE_LAYOUT: Final[dict[str, object]] = {"whitespace_pattern": rf"[ \t\r\n]{{1,{MAX_WHITESPACE_RUN}}}"}
 _ANYTHING: Final = "(?s:.*)"
 _SUFFIXES: Final = {"optional": "?", "plus": "+", "star": "*"}
 
@@ -53,7 +54,7 @@ class _Writer:
         if kind == "regex":
             return regex_terminal(node["pattern"])
         if kind == "json_schema" and "excludes" not in node:
-            return self._rule(json_grammar(node["json_schema"], {}))
+            return self._rule(json_grammar(node["json_schema"], FLEXIBLE_LAYOUT))
         if kind == "any_text" and is_last:
             return self._text_without(node.get("excludes", []))
         if kind == "sequence":

@@ -11,9 +11,9 @@ from llguidance.gbnf_to_lark import gbnf_to_lark
 from maskwright.automata import ranges
 from maskwright.backends.disk_cache import DiskCache
 from maskwright.backends.peers.cursor import Compiled, Cursor, refusal
-from maskwright.backends.peers.lark_tags import json_grammar, lark_of_format, regex_terminal
+from maskwright.backends.peers.lark_tags import FLEXIBLE_LAYOUT, json_grammar, lark_of_format, regex_terminal
 from maskwright.backends.peers.masks import MaskRows
-from maskwright.backends.peers.plain_regex import any_of, plain_regex
+from maskwright.backends.peers.plain_regex import any_of, plain_regex, plain_whitespace
 from maskwright.backends.peers.plain_schemas import PLAIN_KEYWORDS
 from maskwright.backends.peers.schemas import Schema, SchemaRewriter
 from maskwright.backends.peers.tags import checked_format
@@ -67,12 +67,13 @@ class PeerAdapter:
 
     def compile(self, spec: ConstraintSpec) -> Compiled:
         grammar = _grammar(spec) + _ANY_TOKENIZATION
+        grammar_bytes = len(grammar.encode())
         first = llguidance.LLMatcher(self._tokenizer, grammar, log_level=0, limits=_LIMITS)
         _check(first)
         for warning in first.get_grammar_warnings():  # each is about something that it skipped
             raise ConstraintError(f"llguidance: {warning}")
         return Compiled(
-            lambda: _Cursor(first.deep_copy()), lambda: _BASE_BYTES + _BYTES_PER_GRAMMAR_BYTE * len(grammar)
+            lambda: _Cursor(first.deep_copy()), lambda: _BASE_BYTES + _BYTES_PER_GRAMMAR_BYTE * grammar_bytes
         )
 
 
@@ -106,10 +107,12 @@ def _layout(spec: JsonSchema) -> dict[str, Any]:
     if isinstance(spec.whitespace, int):
         raise refusal(_NAME, "a fixed indent")
     if spec.whitespace_pattern is not None:
-        return {"whitespace_pattern": plain_regex(spec.whitespace_pattern, _NAME)}
-    if spec.whitespace == "spaced":
-        return {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-    return {"whitespace_flexible": spec.whitespace == "flexible"}
+        pattern = plain_whitespace(spec.whitespace_pattern, _NAME)
+        return {"whitespace_pattern": pattern} if pattern else {"whitespace_flexible": False}
+    if spec.whitespace == "flexible":
+        return FLEXIBLE_LAYOUT
+    separators = {"item_separator": ", ", "key_separator": ": "} if spec.whitespace == "spaced" else {}
+    return {"whitespace_flexible": False, **separators}
 
 
 def _check(matcher: llguidance.LLMatcher) -> None:

@@ -17,7 +17,7 @@ from maskwright.automata.terms import factors
 from maskwright.backends.disk_cache import DiskCache
 from maskwright.backends.peers.cursor import Compiled, Cursor, refusal
 from maskwright.backends.peers.masks import MaskRows, allow
-from maskwright.backends.peers.plain_regex import any_of, new_terms, plain_regex
+from maskwright.backends.peers.plain_regex import any_of, new_terms, plain_regex, plain_whitespace, write_term
 from maskwright.backends.peers.plain_schemas import PLAIN_KEYWORDS, PlainSchemaRewriter
 from maskwright.backends.peers.schemas import BOUNDS, Schema
 from maskwright.errors import ConstraintError
@@ -86,16 +86,13 @@ class PeerAdapter:
 
     def compile(self, spec: ConstraintSpec) -> Compiled:
         try:
-            # Without the anchor a match of "no|not" ends the search, and "not" is lost.
-            pattern = f"({_pattern(spec)})$"
-            if _cost(python_regex(new_terms(), pattern)) > _MAX_COST:
-                raise refusal(_NAME, "a constraint this large: its index would take too much time and memory")
+            pattern, allows_empty = _anchored(_pattern(spec))
             index, index_bytes = self._index(pattern)
         except ConstraintError:
             raise
         except ValueError as error:
             raise ConstraintError(f"outlines: {error}") from None
-        return Compiled(lambda: _Cursor(self, index, []), lambda: index_bytes)
+        return Compiled(lambda: _Cursor(self, index, allows_empty, []), lambda: index_bytes)
 
     def _index(self, pattern: str) -> tuple[Any, int]:
         key = self._identity + pattern.encode()
@@ -123,11 +120,27 @@ def _pattern(spec: ConstraintSpec) -> str:
     schema = json.dumps(_Rewriter(spec.close_objects).rewrite(spec.schema))
     pattern: str = outlines_core.json_schema.build_regex_from_schema(schema, _GAP)
     if spec.whitespace_pattern is not None:
-        return pattern.replace(_GAP, f"({plain_regex(spec.whitespace_pattern, _NAME)})")
+        return pattern.replace(_GAP, f"({plain_whitespace(spec.whitespace_pattern, _NAME)})")
     if spec.whitespace == "spaced":
         gap = re.escape(_GAP)
         pattern = re.sub(f"{gap},|,{gap}", ", ", pattern).replace(f":{_GAP}", ": ")
     return pattern.replace(_GAP, " ?" if spec.whitespace == "flexible" else "")
+
+
+def _anchored(pattern: str) -> tuple[str, bool]:
+    """The pattern for the index, and whether the empty text matches too.
+
+    Without an anchor, "no|not" loses "not", since a match ends the search. But an anchor must not be reachable at the
+    very start, so the empty text is taken out.
+    """
+    terms = new_terms()
+    term = python_regex(terms, pattern)
+    if _cost(term) > _MAX_COST:
+        raise refusal(_NAME, "a constraint this large: its index would take too much time and memory")
+    if not term.nullable:
+        return f"({pattern})$", False
+    branches = [terms.concat(terms.one_of(move.chars), move.target) for move in terms.moves(term)]
+    return f"({write_term(terms.union(branches), _NAME)})$" if branches else "", True
 
 
 def _cost(term: Term) -> int:
@@ -142,17 +155,18 @@ def _cost(term: Term) -> int:
 
 
 class _Cursor:
-    def __init__(self, adapter: PeerAdapter, index: Any, tokens: list[int]) -> None:
+    def __init__(self, adapter: PeerAdapter, index: Any, allows_empty: bool, tokens: list[int]) -> None:
         self._adapter = adapter
         self._index = index
         self._guide = outlines_core.Guide(index, _ROLLBACK_WINDOW)
+        self._allows_empty = allows_empty
         self._tokens = tokens
         self._replay()
 
     def fill(self, rows: MaskRows, row: int) -> None:
         self._guide.write_mask_into(rows.address + row * rows.stride, rows.words, 4)
-        if self._guide.is_finished():
-            for token in self._adapter.vocabulary.eos_token_ids[1:]:  # it knows only the first
+        if self.is_complete():
+            for token in self._adapter.vocabulary.eos_token_ids:  # it knows only the first
                 allow(rows.array[row], token)
 
     def advance(self, token: int) -> bool:
@@ -171,10 +185,11 @@ class _Cursor:
             self._replay()
 
     def copy(self) -> Cursor:
-        return _Cursor(self._adapter, self._index, self._tokens.copy())  # copying a guide would copy its whole index
+        # Copying the guide would copy its whole index.
+        return _Cursor(self._adapter, self._index, self._allows_empty, self._tokens.copy())
 
     def is_complete(self) -> bool:
-        return bool(self._guide.is_finished())
+        return self._guide.is_finished() if self._tokens else self._allows_empty
 
     def forced_text(self) -> bytes:
         forced = b""

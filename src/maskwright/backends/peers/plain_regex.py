@@ -19,6 +19,8 @@ from maskwright.frontends.regex.lower import python_regex
 from maskwright.limits import DEFAULT_LIMITS, Meter
 
 UNESCAPED_IN_JSON: Final = ranges.difference(ranges.SCALAR_VALUES, ranges.union((0, 0x20), ranges.of('"\\')))
+MAX_WHITESPACE_RUN: Final = 64  # so that a model cannot loop on whitespace
+_VISIBLE: Final = (0x21, 0x7F)
 _PLAIN_TERMS: Final = (Chars, Concat, Union, Repeat, Words)
 _MAX_PATTERN_CHARACTERS: Final = 4 << 20
 
@@ -33,6 +35,18 @@ def plain_regex(pattern: str, backend: str, place: str = "") -> str:
     """For a pattern in Python's dialect that the whole text must match."""
     with errors_at(place):
         return write_term(python_regex(new_terms(), pattern), backend)
+
+
+def plain_whitespace(pattern: str, backend: str) -> str:
+    """For `whitespace_pattern`. Of a class such as `\\s`, only JSON's whitespace is kept."""
+    with errors_at("whitespace_pattern"):
+        terms = new_terms()
+        term = python_regex(terms, pattern)
+        if not terms.is_empty(terms.intersection([term, terms.containing(terms.chars(_VISIBLE))])):
+            raise ConstraintError("the pattern matches text that is not whitespace, which would break the JSON")
+        if not term.nullable:  # no peer puts it between every two tokens
+            raise refusal(backend, "whitespace that cannot be left out")
+        return write_term(python_regex(new_terms(ranges.of(" \t\r\n")), pattern), backend)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from maskwright.backends.peers.cursor import Compiled, Cursor, advance_all
-from maskwright.backends.peers.markers import MAX_BLANK_TOKENS, Markers, Phase, Position
+from maskwright.backends.peers.markers import MAX_BLANK_TOKENS, Markers, Move, Phase, Position
 from maskwright.backends.peers.masks import MaskRows, Words, is_set, pack, scratch_rows, unpack
 from maskwright.backends.peers.token_index import TokenIndex
 from maskwright.frontends.specs import Reasoning
@@ -116,11 +116,12 @@ class _ReasoningCursor:
     def advance(self, token: int) -> bool:
         before, spent, old_readings = self._history[-1]
         tables = self._tables
-        position, offsets = None, ()
+        position, offsets = Move(None, ())
         if before is not None and is_set(tables.mask(before), token):
             position, offsets = tables.markers.move(before, token)
         if position is not None and position.phase is Phase.THINKING:
-            old_readings = offsets = ()  # a whole start marker opens the reasoning, whatever else it could be
+            # A whole start marker opens the reasoning, whatever else it could be.
+            old_readings, offsets = (), ()
         readings = [_Reading(cursor, steps + 1) for cursor, steps in old_readings if cursor.advance(token)]
         readings += filter(None, (tables.read_answer(token, offset) for offset in offsets))
         if position is None and not readings:

@@ -231,7 +231,8 @@ def child(place: str, key: object) -> str:
 
 def _is_well_formed(keyword: str, value: Any) -> bool:
     types = _ASSERTIONS[keyword]
-    if not isinstance(value, types) or (types is _NUMBER and isinstance(value, bool)):
+    has_type = isinstance(value, types) and not (types is _NUMBER and isinstance(value, bool))
+    if not has_type:
         return False
     if keyword == "type":
         return value in TYPES or (bool(value) and all(name in TYPES for name in value))

@@ -3,6 +3,7 @@
 from typing import Final
 
 import numpy as np
+from numpy.typing import NDArray
 
 from maskwright.backends.peers.masks import Words, text_words, unpack, words_of
 from maskwright.vocabulary import Vocabulary
@@ -23,21 +24,26 @@ class TokenIndex:
         self._first_visible = _first_bytes([spelled.lstrip(BLANK_BYTES) for spelled in spellings])
 
     def containing(self, byte: int) -> list[int]:
-        return np.unique(np.searchsorted(self._token_ends, np.flatnonzero(self._all_bytes == byte), "right")).tolist()
+        tokens = np.searchsorted(self._token_ends, np.flatnonzero(self._all_bytes == byte), "right")
+        return sorted(set(tokens.tolist()))
 
     def starting_with(self, byte: int) -> list[int]:
-        return np.flatnonzero(self._first == byte).tolist()
+        return _flagged(self._first == byte)
 
     def blank_then(self, next_bytes: set[int]) -> list[int]:
         """Tokens that start with blank space, and end there or could go on with one of these bytes."""
         matches = np.isin(self._first, list(BLANK_BYTES))
         if next_bytes.isdisjoint(BLANK_BYTES):
             matches &= np.isin(self._first_visible, [_NO_BYTE, *next_bytes])
-        return np.flatnonzero(matches).tolist()
+        return _flagged(matches)
 
     def first_bytes(self, words: Words) -> set[int]:
         return set(np.unique(self._first[unpack(words, self.vocabulary.size)]).tolist()) - {_NO_BYTE}
 
 
-def _first_bytes(spellings: list[bytes]) -> np.typing.NDArray[np.int16]:
+def _flagged(flags: NDArray[np.bool_]) -> list[int]:
+    return list(np.flatnonzero(flags).tolist())
+
+
+def _first_bytes(spellings: list[bytes]) -> NDArray[np.int16]:
     return np.array([spelled[0] if spelled else _NO_BYTE for spelled in spellings], np.int16)

@@ -13,7 +13,7 @@ import xgrammar
 from maskwright.backends.disk_cache import DiskCache
 from maskwright.backends.peers.cursor import Compiled, Cursor, refusal
 from maskwright.backends.peers.masks import MaskRows
-from maskwright.backends.peers.plain_regex import any_of, any_string_but, plain_regex
+from maskwright.backends.peers.plain_regex import MAX_WHITESPACE_RUN, any_of, any_string_but, plain_regex
 from maskwright.backends.peers.plain_schemas import PLAIN_KEYWORDS, PlainSchemaRewriter
 from maskwright.backends.peers.schemas import Schema
 from maskwright.backends.peers.tags import checked_format
@@ -22,8 +22,10 @@ from maskwright.frontends.specs import Choice, ConstraintSpec, Gbnf, JsonSchema,
 from maskwright.vocabulary import Vocabulary
 
 _NAME: Final = "xgrammar"
-_MAX_WHITESPACE_RUN: Final = 64  # so that a model cannot loop on whitespace
 _SOURCE_LOCATION: Final = re.compile(r"^\[[\d:]+\] \S+: (Check failed: .*? is false: )?")
+# It compiles a pattern in ASCII to an automaton that accepts too much where repeats nest, and any
+# other to a correct grammar. This suffix matches the empty text only.
+_NOTHING_BEYOND_ASCII: Final = "é{0}"
 _QUOTED: Final = r'"(?:\\.|[^"\\])*"'
 # Matches what cannot hold a token reference, or else a token reference, as group 1.
 _EBNF_TOKENS: Final = re.compile(rf"{_QUOTED}|\[(?:\\.|[^\]\\])*\]|#.*|\b((?:Exclude)?Token(?:TagDispatch)?\s*\()")
@@ -35,6 +37,8 @@ class _Rewriter(PlainSchemaRewriter):
     keywords = PLAIN_KEYWORDS - {"multipleOf"}
 
     def finish_type(self, node: Schema, place: str) -> Schema:
+        if "pattern" in node:
+            return node | {"pattern": node["pattern"].removesuffix("$") + _NOTHING_BEYOND_ASCII + "$"}
         low = max(node.get("minimum", -math.inf), node.get("exclusiveMinimum", -math.inf))
         high = min(node.get("maximum", math.inf), node.get("exclusiveMaximum", math.inf))
         if 0 < high - low < 1.5e-6:  # it may find no number there, and then writes nothing at all
@@ -89,7 +93,7 @@ def _layout(spec: JsonSchema) -> dict[str, Any]:
     if spec.whitespace_pattern is not None:
         raise refusal(_NAME, "whitespace_pattern")
     if spec.whitespace == "flexible":
-        return {"max_whitespace_cnt": _MAX_WHITESPACE_RUN}
+        return {"max_whitespace_cnt": MAX_WHITESPACE_RUN}
     if isinstance(spec.whitespace, int):
         return {"any_whitespace": False, "indent": spec.whitespace}
     return {"any_whitespace": False, "separators": (",", ":") if spec.whitespace == "compact" else (", ", ": ")}

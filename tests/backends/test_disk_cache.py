@@ -1,0 +1,86 @@
+import errno
+import os
+
+import platformdirs
+import pytest
+from backends.replay import accepts
+
+import maskwright as mw
+from maskwright.backends.disk_cache import DiskCache
+
+
+def compile_choice(vocabulary, **options):
+    constraint = mw.Compiler(vocabulary, "outlines", **options).compile(mw.Choice(["ab", "b"]))
+    assert accepts(constraint, "ab") and not accepts(constraint, "ba")
+
+
+def test_a_second_compiler_reads_the_index(small_vocabulary, tmp_path):
+    compile_choice(small_vocabulary, disk_cache=tmp_path)
+    [entry] = tmp_path.iterdir()
+    written = entry.stat().st_ino
+    compile_choice(small_vocabulary, disk_cache=tmp_path)
+    assert entry.stat().st_ino == written
+
+
+def test_another_vocabulary_does_not_share_it(tmp_path):
+    compile_choice(mw.Vocabulary([b"a", b"b", None], [2]), disk_cache=tmp_path)
+    compile_choice(mw.Vocabulary([b"b", b"a", None], [2]), disk_cache=tmp_path)
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-1], lambda data: data[:-1] + bytes([data[-1] ^ 1])]
+)
+def test_a_damaged_entry_is_rebuilt(small_vocabulary, tmp_path, damage):
+    compile_choice(small_vocabulary, disk_cache=tmp_path)
+    [entry] = tmp_path.iterdir()
+    damaged = damage(entry.read_bytes())
+    entry.write_bytes(damaged)
+    compile_choice(small_vocabulary, disk_cache=tmp_path)
+    assert entry.read_bytes() != damaged
+
+
+def test_turned_off_it_touches_nothing(small_vocabulary, tmp_path, monkeypatch):
+    monkeypatch.setenv("MASKWRIGHT_CACHE_DIR", str(tmp_path / "cache"))
+    compile_choice(small_vocabulary, disk_cache=False)
+    assert not list(tmp_path.iterdir())
+    compile_choice(small_vocabulary)
+    assert len(list((tmp_path / "cache").iterdir())) == 1
+
+
+def test_the_default_is_the_users_cache_folder(monkeypatch):
+    monkeypatch.delenv("MASKWRIGHT_CACHE_DIR")
+    assert DiskCache(True, 1).folder == platformdirs.user_cache_path("maskwright")
+
+
+def test_a_folder_that_cannot_be_made_only_warns(small_vocabulary, tmp_path, caplog):
+    (tmp_path / "file").touch()
+    compile_choice(small_vocabulary, disk_cache=tmp_path / "file" / "cache")
+    assert "cannot write to the disk cache" in caplog.text
+
+
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
+def test_a_failed_write_leaves_the_old_entry_and_no_other_file(tmp_path, monkeypatch, code):
+    def fail(*arguments):
+        raise OSError(code, os.strerror(code))
+
+    cache = DiskCache(tmp_path, 1000)
+    cache.write(b"key", b"old")
+    monkeypatch.setattr(os, "replace", fail)
+    monkeypatch.setattr(os, "utime", fail)
+    cache.write(b"key", b"new")
+    assert cache.read(b"key") == b"old" and len(list(tmp_path.iterdir())) == 1
+
+
+def test_the_least_recently_used_go_first_and_other_files_stay(tmp_path):
+    (tmp_path / "notes.txt").write_bytes(bytes(5000))
+    cache = DiskCache(tmp_path, 1000)
+    cache.write(b"a", bytes(400))
+    cache.write(b"b", bytes(400))
+    for entry in tmp_path.iterdir():
+        os.utime(entry, (1, 1))
+    assert cache.read(b"a")
+    cache.write(b"c", bytes(400))
+    cache.write(b"too large", bytes(1000))
+    assert [key for key in (b"a", b"b", b"c", b"too large") if cache.read(key)] == [b"a", b"c"]
+    assert (tmp_path / "notes.txt").exists()
