@@ -1,0 +1,123 @@
+"""From Lark's definitions to plain rules: templates are filled in, and `%ignore` is written out."""
+
+from maskwright.automata.term import UNBOUNDED
+from maskwright.errors import ConstraintError, error_in_text
+from maskwright.frontends.grammars.lark_reader import Definitions, TemplateUse
+from maskwright.frontends.grammars.lark_terminals import Terminals
+from maskwright.frontends.grammars.tree import (
+    IGNORED,
+    Both,
+    Either,
+    Json,
+    Name,
+    Node,
+    Repeated,
+    Rules,
+    Series,
+    Tokens,
+    Without,
+)
+from maskwright.limits import Meter
+
+
+def plain_rules(definitions: Definitions, meter: Meter) -> Rules:
+    bodies: dict[str, Node] = {}
+    return Rules(definitions.source, bodies, _Scope(definitions, bodies, "", meter).write_all())
+
+
+class _Scope:
+    """Writes the rules of one grammar into `bodies`, with `suffix` after their names."""
+
+    def __init__(self, definitions: Definitions, bodies: dict[str, Node], suffix: str, meter: Meter) -> None:
+        self._definitions = definitions
+        self._bodies = bodies
+        self._suffix = suffix
+        self._meter = meter
+        self._terminals = Terminals(definitions, meter)
+        self._instances: dict[tuple[object, ...], str] = {}
+        self._pending: list[tuple[str, Node, dict[str, Node]]] = []  # name, body, arguments by parameter
+        self._lexemes: dict[Node, Node] = {}
+        self._ignored = Name(IGNORED + suffix, definitions.offset) if definitions.ignored else None
+
+    def write_all(self) -> str:
+        """Returns the name of the entry rule."""
+        definitions = self._definitions
+        if "start" not in definitions.by_name:
+            raise self._error("the grammar has no rule named start", definitions)
+        for name, definition in definitions.by_name.items():
+            if definition.is_lexeme:
+                self._bodies[name + self._suffix] = self._lexeme(definition.body)
+            elif not definition.parameters:
+                self._pending.append((name, definition.body, {}))
+        entry = self._in_rule(Name("start", definitions.offset), {})
+        for name, body, arguments in self._pending:  # it grows with each new use of a template
+            self._bodies[name + self._suffix] = self._in_rule(body, arguments)
+        if self._ignored is not None:
+            skipped = Either([self._terminals.standalone(node) for node in definitions.ignored], definitions.offset)
+            most = 1 if definitions.options.get("ignore_once") else UNBOUNDED
+            self._bodies[self._ignored.name] = Repeated(self._lexeme(skipped), 0, most)
+            if definitions.options.get("allow_initial_skip", True):
+                entry = Series([self._ignored, entry], entry.offset)
+        self._bodies["%start" + self._suffix] = entry
+        return "%start" + self._suffix
+
+    def _in_rule(self, node: Node, arguments: dict[str, Node]) -> Node:
+        self._meter.spend(1)
+        if isinstance(node, (Series, Either, Repeated)):
+            parts: list[Node] = []
+            for part in node.parts:
+                parts.append(self._in_rule(part, arguments))
+            return node.with_parts(parts)
+        if isinstance(node, (Both, Without)):
+            raise self._error("& and ~ can stand only in terminals, whose names are in upper case", node)
+        node = self._filled_in(node, arguments)
+        if isinstance(node, Name):
+            definition = self._definitions.by_name.get(node.name)
+            if definition is None and not node.name.endswith("}"):
+                raise self._error(f"{node.name} is not defined", node)
+            if definition is not None and definition.parameters:
+                raise self._error(f"the template {node.name} needs arguments", node)
+            if definition is None or not definition.is_lexeme:
+                return Name(node.name + self._suffix, node.offset) if self._suffix else node
+        if isinstance(node, Definitions):
+            node = Name(_Scope(node, self._bodies, f"@{node.offset}", self._meter).write_all(), node.offset)
+        elif not isinstance(node, (Tokens, Json)):
+            node = self._lexeme(self._terminals.standalone(node))
+        # After each terminal, not before: a rule's last call stays its last part, and alternatives differ at once.
+        return node if self._ignored is None else Series([node, self._ignored], node.offset)
+
+    def _filled_in(self, node: Node, arguments: dict[str, Node]) -> Node:
+        """A parameter becomes its argument, and the use of a template the name of its instance."""
+        if isinstance(node, Name):
+            return arguments.get(node.name, node)
+        if not isinstance(node, TemplateUse):
+            return node
+        passed = arguments.get(node.name)
+        name = passed.name if isinstance(passed, Name) else node.name
+        template = self._definitions.by_name.get(name)
+        if template is None or len(template.parameters) != len(node.parts):
+            raise self._error(f"there is no template {name} with {len(node.parts)} parameters", node)
+        values = [self._filled_in(part, arguments) for part in node.parts]
+        key = (name, *[value.name if isinstance(value, Name) else value for value in values])
+        instance = self._instances.get(key)
+        if instance is None:
+            self._meter.spend(100)  # a template can use itself with ever new arguments
+            instance = self._instances[key] = f"{name}{{{len(self._instances)}}}"
+            self._pending.append((instance, template.body, dict(zip(template.parameters, values, strict=True))))
+        return Name(instance, node.offset)
+
+    def _lexeme(self, node: Node) -> Node:
+        """`node` with the names that it has in `bodies`."""
+        if not self._suffix or not (node.parts or isinstance(node, Name)):
+            return node
+        found = self._lexemes.get(node)
+        if found is None:
+            if isinstance(node, Name):
+                found = Name(node.name + self._suffix, node.offset)
+            else:
+                found = node.with_parts([self._lexeme(part) for part in node.parts])
+            self._lexemes[node] = found
+        return found
+
+    def _error(self, cause: str, node: Node) -> ConstraintError:
+        return error_in_text(cause, self._definitions.source, node.offset)

@@ -1,0 +1,58 @@
+"""Regexes and substring sets inside a grammar, as terms."""
+
+import re
+from typing import Final
+
+from maskwright.automata.term import Move, Term
+from maskwright.automata.terms import Terms
+from maskwright.errors import ConstraintError, error_in_text
+from maskwright.frontends.grammars.tree import Pattern
+from maskwright.frontends.regex.lower import python_regex
+
+_LOOKAROUND: Final = re.compile(r"\(\?<?[=!]|\\[bB]")
+_FIRST_LINE: Final = "line 1, column "
+
+
+def pattern_term(terms: Terms, node: Pattern, source: str) -> Term:
+    try:
+        term = python_regex(terms, node.pattern, node.flags)
+    except ConstraintError as error:
+        raise located(error, node, source) from None
+    if looks_around(node.pattern) and terms.is_empty(term):
+        cause = "this regex matches no text by itself: lookaround cannot see outside its terminal"
+        raise error_in_text(cause, source, node.offset)
+    return term
+
+
+def looks_around(pattern: str) -> bool:
+    """May say yes for a pattern that only seems to."""
+    return _LOOKAROUND.search(pattern) is not None
+
+
+def located(error: ConstraintError, node: Pattern, source: str) -> ConstraintError:
+    """An error in a pattern, at its place in the grammar."""
+    offset = node.offset
+    if error.place.startswith(_FIRST_LINE) and source.startswith(node.pattern, offset):
+        offset += int(error.place.removeprefix(_FIRST_LINE)) - 1
+    return error_in_text(error.cause, source, offset)
+
+
+def substring_term(terms: Terms, chunks: list[str]) -> Term:
+    runs = [terms.empty]
+    for chunk in reversed(chunks):
+        terms.meter.spend(1 + len(chunk))
+        if chunk:
+            runs.append(terms.register(_Run(terms.literal(chunk), runs[-1])))
+    return terms.union(runs)
+
+
+class _Run(Term):
+    """Nothing, or `chunk` and then `rest`. Unlike nested optional terms, a long run is not deep."""
+
+    def __init__(self, chunk: Term, rest: Term) -> None:
+        super().__init__(True)
+        self.chunk = chunk
+        self.rest = rest
+
+    def derive(self, terms: Terms) -> list[Move]:
+        return terms.followed_by(self.chunk, self.rest)
