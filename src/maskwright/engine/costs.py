@@ -2,7 +2,7 @@
 
 from maskwright.automata.term import UNBOUNDED, plus
 from maskwright.engine.grammar import EMPTY, Alternatives, Expr, Lazy, Lexeme, Reflection, Sequence, Undecided
-from maskwright.engine.parser import Frame, Output, Parser
+from maskwright.engine.parser import SPECIAL_TOKEN_TEXT, Frame, Output, Parser
 from maskwright.errors import ConstraintError
 
 
@@ -131,4 +131,4 @@ def _parts_of(expr: Expr) -> list[Expr]:
 
 
 def _text_of(pieces: list[bytes | int]) -> bytes:
-    return b"".join([piece for piece in pieces if isinstance(piece, bytes)])
+    return b"".join([piece if isinstance(piece, bytes) else SPECIAL_TOKEN_TEXT for piece in pieces])

@@ -18,6 +18,7 @@ from maskwright.engine.token_sets import Bits
 
 _BYTES_PER_FRAME: Final = 450  # with its share of the grammar that was expanded for it
 _NO_IDS: Final = vec[i32]()
+SPECIAL_TOKEN_TEXT: Final = b"\xff"  # stands for a special token in the text that a `Reflection` reads
 
 
 @mypyc_attr(acyclic=True)  # they do form cycles, which `Parser.__del__` cuts: the collector doubled the mean step
@@ -54,14 +55,14 @@ class Output:
 
     def text(self) -> bytearray:
         while self._spelt < len(self.tokens):
-            self._text += self._vocabulary[self.tokens[self._spelt]] or b""
+            self._text += self._vocabulary[self.tokens[self._spelt]] or SPECIAL_TOKEN_TEXT
             self._spelt += 1
         return self._text
 
     def truncate(self, count: int) -> None:
         while self._spelt > count:
             self._spelt -= 1
-            del self._text[len(self._text) - len(self._vocabulary[self.tokens[self._spelt]] or b"") :]
+            del self._text[len(self._text) - len(self._vocabulary[self.tokens[self._spelt]] or SPECIAL_TOKEN_TEXT) :]
         del self.tokens[count:]
 
     def resolve(self, reflection: Reflection, following: bytes) -> Expr:
@@ -153,10 +154,13 @@ class Parser:
         if data is not None:
             return self.read(state, token, data, output)
         results: list[Frame] = []
-        for thread in self.threads(state):
+        threads = list(self.threads(state))
+        for thread in threads:
             top = thread.expr
             if isinstance(top, WholeToken) and token in top.ids:
                 results.append(thread.below())
+            elif isinstance(top, Reflection):
+                threads.extend(self.threads(self.push(output.resolve(top, b""), thread.below())))
         return self.merge(results) if results else None
 
     def read(self, state: Frame, token: int, data: bytes, output: Output, before: bytes = b"") -> Frame | None:
