@@ -1,0 +1,1 @@
+"""Structural tags: free text with constrained parts, in xgrammar's JSON form."""

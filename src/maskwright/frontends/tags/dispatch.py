@@ -1,0 +1,60 @@
+"""Free text in which a trigger hands over to a format."""
+
+from __future__ import annotations
+
+from maskwright.automata.term import UNBOUNDED
+from maskwright.engine.arena import Arena
+from maskwright.engine.grammar import EMPTY, Expr, Lazy, either, loop, sequence
+from maskwright.frontends.tags.free_text import Overlaps, free_text
+from maskwright.frontends.tags.radix import Entry, marker_tree
+from maskwright.frontends.tags.tokens import other_token
+
+
+class Surroundings:
+    """What a format knows of the tag that it stands in."""
+
+    def __init__(self, ends: list[str], following: list[str], end_tokens: list[int], is_tool: bool) -> None:
+        self.ends = ends  # free text holds none of them
+        self.following = following  # the ends that come right after the format
+        self.end_tokens = end_tokens
+        self.is_tool = is_tool
+
+    def before_more(self) -> Surroundings:
+        return Surroundings(self.ends, [], self.end_tokens, self.is_tool) if self.following else self
+
+    def in_a_call(self) -> Surroundings:
+        return Surroundings(self.ends, [], self.end_tokens, True)
+
+
+def text_dispatch(
+    arena: Arena, calls: dict[str, list[Entry]], excluded: list[str], repeats: bool, around: Surroundings
+) -> Expr:
+    """`calls` has, for each trigger, the markers that start with it and what follows them."""
+    markers = [*calls, *around.ends]
+    overlaps = Overlaps(arena, markers)
+    again = _Again()
+    by_endings: dict[tuple[str, ...], list[Expr]] = {tuple(overlaps.endings_before(around.following)): [EMPTY]}
+    allowed = [trigger for trigger in calls if not any(text in trigger for text in excluded)]
+    for triggers in overlaps.groups(allowed):
+        tree = marker_tree(arena, [entry for trigger in triggers for entry in calls[trigger]])
+        ways = by_endings.setdefault(tuple(overlaps.endings_before(triggers)), [])
+        ways.append(sequence(tree, again) if repeats else tree)
+    options: list[Expr] = []
+    for endings, ways in by_endings.items():
+        options.append(sequence(free_text(arena, markers + excluded, list(endings)), either(ways)))
+    again.built = either(options)
+    return again.built
+
+
+def token_dispatch(
+    arena: Arena, triggers: list[int], call: Expr, excluded: list[int], repeats: bool, around: Surroundings
+) -> Expr:
+    """`call` starts with one of `triggers`."""
+    other = other_token(arena, frozenset(triggers + excluded + around.end_tokens))
+    if repeats:
+        return loop(either([other, call]), 0, UNBOUNDED)
+    return sequence(loop(other, 0, UNBOUNDED), either([call, EMPTY]))
+
+
+class _Again(Lazy):
+    """Leads back to the free text. A `Loop` would read that text twice: as its body, and as what follows it."""
