@@ -63,6 +63,7 @@ def test_a_keyword_that_would_be_ignored_is_refused(small_vocabulary, backend, s
         *[(backend, mw.Choice(["\ud800"]), "surrogate") for backend in ALL],
         ("outlines", mw.Gbnf('root ::= "a"'), "a grammar"),
         ("outlines", mw.StructuralTag({"format": {"type": "any_text"}}), "a structural tag"),
+        ("outlines", mw.Regex("[a-z]*a[a-z]{30}"), "this large"),
         ("outlines", mw.Regex(".{5000}"), "this large"),
         ("outlines", mw.JsonSchema({}, whitespace=2), "indent"),
         ("llguidance", mw.JsonSchema({}, whitespace=2), "indent"),

@@ -5,13 +5,12 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Final
+from typing import Final
+
+import numpy as np
+from numpy.typing import NDArray
 
 from maskwright.vocabulary.readers import read_tokenizer
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
 
 # The "surrogateescape" handler turns each byte that is no part of a whole character into one of these.
 _STRAY_BYTES: Final = re.compile("([\udc80-\udcff]+)")
@@ -75,8 +74,6 @@ class Vocabulary:
 
     def allocate_bitmask(self, rows: int = 1) -> NDArray[np.int32]:
         """An int32 array of `rows` masks, with every token allowed."""
-        import numpy as np  # a third of the time that `import maskwright` would take
-
         return np.full((rows, (self.size + 31) // 32), -1, dtype=np.int32)
 
     def encode(self, text: bytes) -> list[int]:

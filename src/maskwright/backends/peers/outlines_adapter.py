@@ -12,8 +12,9 @@ from typing import Any, Final
 
 import outlines_core
 
-from maskwright.automata.term import UNBOUNDED, Chars, Concat, Repeat, Term, Union, Words
-from maskwright.automata.terms import factors
+from maskwright.automata import ranges
+from maskwright.automata.term import Term
+from maskwright.automata.terms import Terms
 from maskwright.backends.disk_cache import DiskCache
 from maskwright.backends.peers.cursor import Compiled, Cursor, refusal
 from maskwright.backends.peers.masks import MaskRows, allow
@@ -29,8 +30,10 @@ _NAME: Final = "outlines"
 _ROLLBACK_WINDOW: Final = 32  # a guide remembers this many tokens; a deeper rollback replays the history
 _GAP: Final = "(?:\0)"  # marks where whitespace may stand. In a schema's own text a NUL is always escaped
 # The index has a row for each state, and a row for a wide class lists most of the vocabulary.
+_WIDE_CLASS_CHARACTERS: Final = 26
 _WIDE_CLASS_COST: Final = 50
 _MAX_COST: Final = 50_000
+_MAX_PATTERN_CHARACTERS: Final = 500_000
 _SCALARS: Final = [{"type": name} for name in ("string", "number", "boolean", "null")]
 _SCALAR: Final[Schema] = {"anyOf": _SCALARS}
 # A regex cannot nest without end. Its own regex for any value takes a minute to index, so this one nests less.
@@ -90,7 +93,7 @@ class PeerAdapter:
             index, index_bytes = self._index(pattern)
         except ConstraintError:
             raise
-        except ValueError as error:
+        except (ValueError, TypeError) as error:
             raise ConstraintError(f"outlines: {error}") from None
         return Compiled(lambda: _Cursor(self, index, allows_empty, []), lambda: index_bytes)
 
@@ -134,8 +137,8 @@ def _anchored(pattern: str) -> tuple[str, bool]:
     very start, so the empty text is taken out.
     """
     terms = new_terms()
-    term = python_regex(terms, pattern)
-    if _cost(term) > _MAX_COST:
+    term = python_regex(terms, pattern) if len(pattern) <= _MAX_PATTERN_CHARACTERS else None
+    if term is None or _is_too_large(terms, term):
         raise refusal(_NAME, "a constraint this large: its index would take too much time and memory")
     if not term.nullable:
         return f"({pattern})$", False
@@ -143,15 +146,19 @@ def _anchored(pattern: str) -> tuple[str, bool]:
     return f"({write_term(terms.union(branches), _NAME)})$" if branches else "", True
 
 
-def _cost(term: Term) -> int:
-    """Roughly the size of the index, in rows of few tokens."""
-    if isinstance(term, Concat | Union):
-        return sum(map(_cost, factors(term) if isinstance(term, Concat) else term.options))
-    if isinstance(term, Repeat):
-        return _cost(term.body) * max(1, term.least if term.most == UNBOUNDED else term.most)
-    if isinstance(term, Words):
-        return sum(map(len, term.words[term.start : term.stop]))
-    return _WIDE_CLASS_COST if isinstance(term, Chars) and term.wide else 1
+def _is_too_large(terms: Terms, start: Term) -> bool:
+    """Counts the automaton's states first, because nothing can interrupt the building of an index."""
+    states, seen = [start], {start.id}
+    cost = 0
+    for state in states:
+        moves = terms.moves(state)
+        is_wide = sum(ranges.count(move.chars.bounds) for move in moves) >= _WIDE_CLASS_CHARACTERS
+        cost += _WIDE_CLASS_COST if is_wide else 1
+        if cost > _MAX_COST:
+            return True
+        states += [move.target for move in moves if move.target.id not in seen]
+        seen.update(move.target.id for move in moves)
+    return False
 
 
 class _Cursor:
