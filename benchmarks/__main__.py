@@ -93,7 +93,7 @@ def batch(
 def apply(
     vocabulary: VocabularyName = VocabularyName.LLAMA3,
     rows: Annotated[list[int] | None, typer.Option(min=1, help="Repeat for several; by default 1, 32 and 256.")] = None,
-    threads: Annotated[int, typer.Option(min=1, help="For torch, which runs llguidance's kernel.")] = 1,
+    threads: Annotated[int, typer.Option(min=1, help="For torch; xgrammar's kernel always uses one.")] = 1,
     results: Results = RESULTS,
 ) -> None:
     """Apply masks to logits on the CPU."""

@@ -133,6 +133,6 @@ def plot_distributions(title: str, runs: list[EngineRun], path: Path) -> None:
                 axes.loglog(np.quantile(samples[measure], 1 - shares), shares, label=engine, color=color)
         axes.set(title=measure, xlabel="microseconds", ylabel="share that took longer")
         axes.grid(alpha=0.3)
-        if axes.lines:
-            axes.legend(loc="lower left", fontsize="small")
+    if figure.axes[0].lines:
+        figure.legend(handles=figure.axes[0].lines, loc="outside lower center", ncols=len(runs))
     figure.savefig(path, dpi=110)

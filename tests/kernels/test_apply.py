@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -80,6 +81,15 @@ def test_a_view_changes_in_place_and_nothing_around_it(view, share):
     want[view] = expected(whole[view], mask)
     apply_bitmask(whole[view], mask)
     assert torch.equal(whole, want)
+
+
+def test_a_large_batch_is_shared_between_threads(request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(3)
+    logits, mask = torch.zeros(41, 128_000), random_mask(41, 4000, 0.5)
+    apply_bitmask(logits, mask)
+    bits = np.unpackbits(mask.view(np.uint8), axis=1, bitorder="little")
+    assert np.array_equal(logits.numpy(), np.where(bits, 0, -np.inf))
 
 
 def test_works_on_logits_of_a_model_in_any_grad_mode():

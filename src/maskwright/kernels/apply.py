@@ -24,28 +24,29 @@ def apply_bitmask(logits: Any, mask: Any, indices: Sequence[int] | Any | None = 
             raise TypeError(f"the logits must be floating-point numbers, not {logits.dtype}")
         if not logits.flags.writeable:
             raise ValueError("the logits are read-only")
-        _apply_on_cpu(logits.view(f"i{logits.itemsize}"), _numpy_minus_infinity(logits.dtype), mask, indices)
+        _apply_on_cpu(logits.view(f"i{logits.itemsize}"), _numpy_minus_infinity(logits.dtype), mask, indices, threads=1)
     elif not _is_tensor(logits):
         raise TypeError(f"the logits must be a NumPy array or a torch tensor, not {type(logits).__name__}")
     else:
         integer, minus_infinity = _torch_minus_infinity(logits.dtype)
         if logits.is_cpu:
-            _apply_on_cpu(logits.view(integer).numpy(), minus_infinity, mask, indices)
+            threads = sys.modules["torch"].get_num_threads()
+            _apply_on_cpu(logits.view(integer).numpy(), minus_infinity, mask, indices, threads)
         else:
             _apply_on_device(logits, mask, indices)
 
 
-def _apply_on_cpu(logits: Any, minus_infinity: int, mask: Any, indices: Any) -> None:
+def _apply_on_cpu(logits: Any, minus_infinity: int, mask: Any, indices: Any, threads: int) -> None:
     if not isinstance(mask, np.ndarray) and _is_tensor(mask):
         mask = mask.numpy() if mask.is_cpu else mask.cpu().numpy()
     logits, mask = _as_tables(logits, mask, indices)
     rows = np.arange(len(logits), dtype=np.int64) if indices is None else _checked_rows(indices, logits, mask)
-    kernel = _cpu_kernel(logits.itemsize)
+    mask_rows = _load_cpu_kernel()
     if logits.strides[1] == logits.itemsize:
-        kernel(logits, mask, rows, minus_infinity)
+        mask_rows(logits, mask, rows, minus_infinity, threads)
     else:
         contiguous = logits.copy()
-        kernel(contiguous, mask, rows, minus_infinity)
+        mask_rows(contiguous, mask, rows, minus_infinity, threads)
         logits[:] = contiguous
 
 
@@ -109,10 +110,10 @@ def _is_tensor(value: object) -> bool:
 
 
 @cache
-def _cpu_kernel(logit_bytes: int) -> Callable[[Any, Any, Any, int], None]:
-    from maskwright.kernels.cpu import compile_kernel
+def _load_cpu_kernel() -> Callable[[Any, Any, Any, int, int], None]:
+    from maskwright.kernels.cpu import mask_rows
 
-    return compile_kernel(8 * logit_bytes)
+    return mask_rows
 
 
 @cache

@@ -3,7 +3,10 @@
 Logits arrive as integers of their own width, so one kernel serves bfloat16, which NumPy lacks.
 """
 
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import numba
@@ -14,18 +17,44 @@ from numba.extending import intrinsic
 
 # Up to this many forbidden tokens a word, single stores beat rewriting the row, and touch less memory.
 _SPARSE_PER_WORD = 2
+# Less than this takes about as long as waking a thread.
+_MIN_BYTES_PER_THREAD = 6 << 20
+_MAX_THREADS = 8
 
 
-def compile_kernel(logit_bits: int) -> Callable[[Any, Any, Any, int], None]:
-    """`_mask_rows` for logits of that width. It checks nothing: rows must exist and be contiguous."""
+def mask_rows(logits: Any, mask: Any, rows: Any, minus_infinity: int, threads: int) -> None:
+    """Checks nothing: the rows must exist, and each must be contiguous."""
+    kernel = _compile(8 * logits.itemsize)
+    threads = min(threads, _MAX_THREADS, len(rows) * logits.shape[1] * logits.itemsize // _MIN_BYTES_PER_THREAD)
+    if threads <= 1:
+        kernel(logits, mask, rows, minus_infinity)
+        return
+    own, *shares = (rows[part * len(rows) // threads : (part + 1) * len(rows) // threads] for part in range(threads))
+    futures = [_pool(os.getpid()).submit(kernel, logits, mask, share, minus_infinity) for share in shares]
+    kernel(logits, mask, own, minus_infinity)
+    for share, future in zip(shares, futures, strict=True):
+        if future.cancel():  # no core was free for it
+            kernel(logits, mask, share, minus_infinity)
+        else:
+            future.result()
+
+
+@cache
+def _pool(_process_id: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(_MAX_THREADS - 1, "maskwright-apply")
+
+
+@cache
+def _compile(logit_bits: int) -> Callable[[Any, Any, Any, int], None]:
     logit = types.Integer.from_bitwidth(logit_bits)
     words = types.Array(types.int32, 2, "A", readonly=True)
     signature = types.void(logit[:, :], words, types.int64[::1], logit)
-    kernel: Callable[[Any, Any, Any, int], None] = numba.njit(signature, nogil=True)(_mask_rows)
+    kernel: Callable[[Any, Any, Any, int], None] = numba.njit(signature, nogil=True)(_kernel)
     return kernel
 
 
-def _mask_rows(logits: Any, mask: Any, rows: Any, minus_infinity: Any) -> None:
+def _kernel(logits: Any, mask: Any, rows: Any, minus_infinity: Any) -> None:
     width = logits.shape[1]
     whole_words = min(width >> 5, mask.shape[1])
     for row in rows:
