@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-import threading
 import weakref
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future, as_completed
+from collections.abc import Mapping, Sequence
+from concurrent.futures import as_completed
 from contextlib import ExitStack
 from numbers import Integral
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -29,9 +28,8 @@ from maskwright.runtime.request import Request, RequestBuilder
 from maskwright.runtime.sampling_params import SamplingParams
 from maskwright.runtime.scheduler import Scheduler
 from maskwright.runtime.stream import Stream
+from maskwright.runtime.threads import run_in_thread
 from maskwright.vocabulary import Vocabulary
-
-_Result = TypeVar("_Result")
 
 _CPU_KV_CACHE_BYTES = 4 << 30
 _PROGRESS_AFTER_SECONDS = 2.0
@@ -62,6 +60,7 @@ class LLM:
         guided_decoding_backend: str = "native",
         jump_forward: bool = True,
         finish_within_budget: bool = False,
+        disk_cache: bool = True,
     ) -> None:
         _check_positive(
             max_model_len=max_model_len,
@@ -75,13 +74,13 @@ class LLM:
         hub_options = {"revision": revision, "trust_remote_code": trust_remote_code}
         # OpenMP keeps a team for each thread that has computed, and sleeps instead of spinning when the teams
         # outnumber the cores. So loading gets a thread that ends, and leaves the generation thread's team alone.
-        loaded = _in_thread(lambda: load_model(model, dtype, device, hub_options)).result()
+        loaded = run_in_thread(lambda: load_model(model, dtype, device, hub_options)).result()
         self.model_name = model
         self.dtype = loaded.dtype
         self.device = loaded.device
         self.tokenizer = load_tokenizer(tokenizer or model, hub_options)
         self.vocabulary = _read_vocabulary(self.tokenizer, loaded)
-        self.compiler = Compiler(self.vocabulary, guided_decoding_backend)
+        self.compiler = Compiler(self.vocabulary, guided_decoding_backend, disk_cache=disk_cache)
         cache_bytes = kv_cache_memory_bytes or _default_cache_bytes(loaded.device, gpu_memory_utilization)
         cache_tokens = cache_bytes // loaded.cache_bytes_per_token
         self.max_model_len = _fit_context(max_model_len, loaded.context_length, cache_tokens)
@@ -164,7 +163,7 @@ class LLM:
 
     async def prepare_async(self, prompt: Prompt, sampling_params: SamplingParams | None = None) -> Request:
         """`prepare` on a thread of its own: in a pool, a few slow compiles would hold up the quick ones."""
-        return await asyncio.wrap_future(_in_thread(lambda: self.prepare(prompt, sampling_params)))
+        return await asyncio.wrap_future(run_in_thread(lambda: self.prepare(prompt, sampling_params)))
 
     def submit(self, request: Request) -> Stream:
         """Queue a prepared request. This does not block."""
@@ -198,21 +197,6 @@ class LLM:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _in_thread(work: Callable[[], _Result]) -> Future[_Result]:
-    """Unlike an executor's, this thread does not delay the exit of an interrupted process."""
-    future: Future[_Result] = Future()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future
 
 
 def _pair(
