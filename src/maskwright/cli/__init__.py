@@ -5,10 +5,14 @@ from typing import Annotated
 import typer
 
 import maskwright
+from maskwright.cli.check import check
 from maskwright.cli.generate import generate
+from maskwright.cli.serve import serve
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(generate)
+app.command()(check)
+app.command()(serve)
 
 
 def _print_version(wanted: bool) -> None:

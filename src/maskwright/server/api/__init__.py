@@ -1,0 +1,1 @@
+"""The three OpenAI endpoints: the fields of their requests, and the shapes of their replies."""

@@ -1,0 +1,157 @@
+"""The body of POST /v1/chat/completions."""
+
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from maskwright.runtime.sampling_params import MOST_LOGPROBS, MOST_OUTPUTS
+from maskwright.server.api.constraint_fields import ConstraintFields, ResponseFormat
+from maskwright.server.api.fields import EchoedFields, Fields
+from maskwright.server.chat.messages import Message, Tool, ToolCall, ToolChoice
+from maskwright.server.chat.turn import TurnRequest
+from maskwright.server.errors import ApiError
+
+
+class TextPart(EchoedFields):
+    type: Literal["text", "input_text", "output_text", "refusal"]
+    text: str = ""
+    refusal: str = ""
+
+
+def joined(content: str | list[TextPart]) -> str:
+    return content if isinstance(content, str) else "\n".join(part.text or part.refusal for part in content)
+
+
+class CalledFunction(EchoedFields):
+    name: str
+    arguments: str = ""
+
+
+class EarlierCall(EchoedFields):
+    id: str
+    type: Literal["function"] = "function"
+    function: CalledFunction
+
+
+class ChatMessage(EchoedFields):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: str | list[TextPart] = ""
+    refusal: str = ""
+    reasoning: str = ""
+    reasoning_content: str = ""
+    name: str | None = None
+    tool_calls: list[EarlierCall] = Field(default=[])
+    tool_call_id: str | None = None
+    audio: None = None  # this and the next two would change the output, so they cannot be passed over
+    function_call: None = None
+    prefix: Literal[False] = False
+
+    def to_message(self) -> Message:
+        calls = [ToolCall(call.id, call.function.name, call.function.arguments) for call in self.tool_calls]
+        reasoning = self.reasoning or self.reasoning_content
+        return Message(self.role, joined(self.content) or self.refusal, reasoning, calls, self.tool_call_id, self.name)
+
+
+class Function(Fields):
+    """Every schema is enforced, strict or not."""
+
+    name: str
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+    strict: bool | None = None
+
+    def to_tool(self, param: str) -> Tool:
+        return Tool(self.name, self.description, self.parameters, param)
+
+
+class ChatTool(Fields):
+    harmless = frozenset({"cache_control", "strict"})
+
+    type: Literal["function"] = "function"
+    function: Function
+
+
+class FunctionName(EchoedFields):
+    name: str
+
+
+class NamedChoice(Fields):
+    type: Literal["function"] = "function"
+    function: FunctionName
+
+
+class AllowedTools(Fields):
+    mode: Literal["auto", "required"]
+    tools: list[NamedChoice]
+
+
+class AllowedChoice(Fields):
+    type: Literal["allowed_tools"]
+    allowed_tools: AllowedTools
+
+
+class TurnFields(ConstraintFields):
+    """What the two conversation endpoints share."""
+
+    parallel_tool_calls: bool = True
+    top_logprobs: int = Field(0, ge=0, le=MOST_LOGPROBS)
+    thinking_token_budget: int | None = Field(None, ge=0, le=2**31 - 1)
+    chat_template_kwargs: dict[str, Any] = Field(default={})
+
+
+class ChatBody(TurnFields):
+    neutral: ClassVar[dict[str, Any]] = ConstraintFields.neutral | {
+        "modalities": ["text"],
+        "verbosity": "medium",
+        "echo": False,
+        "add_special_tokens": False,
+        "include_reasoning": True,
+        "separate_reasoning": True,
+    }
+    advice: ClassVar[dict[str, str]] = {
+        "functions": "use tools",
+        "function_call": "use tool_choice",
+        "chat_template": "start the server with --chat-template",
+    }
+
+    messages: list[ChatMessage] = Field(min_length=1)
+    n: int = Field(1, ge=1, le=MOST_OUTPUTS)
+    max_tokens: int | None = Field(None, ge=1)
+    max_completion_tokens: int | None = Field(None, ge=1)
+    logprobs: bool = False
+    response_format: ResponseFormat | None = None
+    tools: list[ChatTool] = Field(default=[])
+    tool_choice: Literal["none", "auto", "required"] | NamedChoice | AllowedChoice = "auto"
+    reasoning_effort: str | None = None
+    add_generation_prompt: bool = True
+    continue_final_message: bool = False
+    return_token_ids: bool = False
+
+    def to_turn(self) -> TurnRequest:
+        if self.top_logprobs and not self.logprobs:
+            raise ApiError("top_logprobs needs logprobs to be true", "top_logprobs")
+        return TurnRequest(
+            messages=[message.to_message() for message in self.messages],
+            params=self.sampling_params(
+                n=self.n,
+                max_tokens=self.max_completion_tokens or self.max_tokens,
+                logprobs=self.top_logprobs if self.logprobs else None,
+            ),
+            guidance=self.guidance(self.response_format.asked("response_format") if self.response_format else None),
+            tools=[tool.function.to_tool(f"tools[{index}].function") for index, tool in enumerate(self.tools)],
+            tool_choice=self._tool_choice(),
+            reasoning_effort=self.reasoning_effort,
+            thinking_token_budget=self.thinking_token_budget,
+            template_variables=self.chat_template_kwargs,
+            add_generation_prompt=self.add_generation_prompt,
+            continue_final_message=self.continue_final_message,
+        )
+
+    def _tool_choice(self) -> ToolChoice:
+        choice = self.tool_choice
+        if isinstance(choice, NamedChoice):
+            return ToolChoice("required", (choice.function.name,), allows_several=False)
+        if isinstance(choice, AllowedChoice):
+            names = tuple(tool.function.name for tool in choice.allowed_tools.tools)
+            return ToolChoice(choice.allowed_tools.mode, names, self.parallel_tool_calls)
+        return ToolChoice(choice, None, self.parallel_tool_calls)

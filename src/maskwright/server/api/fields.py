@@ -1,0 +1,87 @@
+"""The fields that the endpoints share. A field that is not declared is refused, since it might change the output."""
+
+from difflib import get_close_matches
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
+
+from maskwright.runtime.sampling_params import SamplingParams
+
+UNSUPPORTED = "unsupported_parameter"
+
+
+class Fields(BaseModel):
+    """A null is the same as an absent field."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    harmless: ClassVar[frozenset[str]] = frozenset()  # accepted with any value: they cannot change an output
+    neutral: ClassVar[dict[str, Any]] = {}  # not supported, but accepted with the value that asks for nothing
+    advice: ClassVar[dict[str, str]] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _screen(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        known = {info.alias or name for name, info in cls.model_fields.items()}
+        for name, value in given.items():
+            is_idle = value is None or name in cls.harmless or (name in cls.neutral and value == cls.neutral[name])
+            if name not in known and not is_idle and cls.model_config["extra"] == "forbid":
+                context = {"name": name[:100], "hint": cls._hint(name[:100], known)}
+                raise PydanticCustomError(UNSUPPORTED, "is not supported{hint}", context)
+        return {name: value for name, value in given.items() if name in known and value is not None}
+
+    @classmethod
+    def _hint(cls, name: str, known: set[str]) -> str:
+        if name in cls.advice:
+            return f": {cls.advice[name]}"
+        if name in cls.neutral:
+            return " with this value"
+        return "".join(f": did you mean {close}?" for close in get_close_matches(name, known, 1, 0.75))
+
+
+class EchoedFields(Fields):
+    """Part of a conversation's history. Clients send replies back with whatever their libraries have added."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
+class StreamOptions(Fields):
+    harmless = frozenset({"include_obfuscation"})
+
+    include_usage: bool = False
+    continuous_usage_stats: bool = False
+
+
+class SamplingFields(Fields):
+    """Ranges are left to SamplingParams."""
+
+    harmless = frozenset({"user", "metadata", "store", "service_tier", "safety_identifier", "request_id"})
+    harmless |= {"prediction", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"}  # speed only
+    neutral: ClassVar[dict[str, Any]] = {"best_of": 1, "use_beam_search": False, "length_penalty": 1, "priority": 0}
+
+    model: str | None = None
+    stream: bool = False
+    stream_options: StreamOptions = StreamOptions()
+    temperature: float = 1.0
+    top_p: float = 1.0
+    top_k: int = 0
+    min_p: float = 0.0
+    presence_penalty: float = 0.0
+    frequency_penalty: float = 0.0
+    repetition_penalty: float = 1.0
+    seed: int | None = None
+    min_tokens: int = 0
+    stop: str | list[str] = Field(default=[])
+    stop_token_ids: list[int] = Field(default=[])
+    include_stop_str_in_output: bool = False
+    ignore_eos: bool = False
+    skip_special_tokens: bool = True
+    logit_bias: dict[int, float] = Field(default={})
+    finish_within_budget: bool | None = None
+
+    def sampling_params(self, *, n: int, max_tokens: int | None, logprobs: int | None) -> SamplingParams:
+        names = SamplingFields.model_fields.keys() - {"model", "stream", "stream_options"}
+        return SamplingParams(n=n, max_tokens=max_tokens, logprobs=logprobs, **{x: getattr(self, x) for x in names})

@@ -1,0 +1,154 @@
+"""The body of POST /v1/responses."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Discriminator, Field, Tag
+
+from maskwright.server.api.chat_fields import Function, FunctionName, TextPart, TurnFields, joined
+from maskwright.server.api.constraint_fields import JsonObjectFormat, NamedSchema, StructuralTagFormat, TextFormat
+from maskwright.server.api.fields import EchoedFields, Fields
+from maskwright.server.chat.messages import Message, ToolCall, ToolChoice
+from maskwright.server.chat.turn import TurnRequest
+
+
+class MessageItem(EchoedFields):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: str | list[TextPart]
+
+
+class CallItem(EchoedFields):
+    call_id: str
+    name: str
+    arguments: str = ""
+
+
+class ResultItem(EchoedFields):
+    call_id: str
+    output: str | list[TextPart]
+
+
+class ReasoningText(EchoedFields):
+    text: str
+
+
+class ReasoningItem(EchoedFields):
+    content: list[ReasoningText] = Field(default=[])
+
+
+def _type_of(item: Any) -> str | None:
+    return str(item.get("type") or "message") if isinstance(item, dict) else None
+
+
+Item = Annotated[
+    Annotated[MessageItem, Tag("message")]
+    | Annotated[CallItem, Tag("function_call")]
+    | Annotated[ResultItem, Tag("function_call_output")]
+    | Annotated[ReasoningItem, Tag("reasoning")],
+    Discriminator(
+        _type_of,
+        custom_error_type="item_type",
+        custom_error_message="An item should be a message, function_call, function_call_output or reasoning",
+    ),
+]
+
+
+class FunctionTool(Function):
+    harmless = frozenset({"output_schema"})
+    neutral: ClassVar[dict[str, Any]] = {"defer_loading": False, "async": False, "allowed_callers": ["direct"]}
+
+    type: Literal["function"]
+
+
+class NamedFunction(FunctionName):
+    type: Literal["function"]
+
+
+class AllowedFunctions(Fields):
+    type: Literal["allowed_tools"]
+    mode: Literal["auto", "required"]
+    tools: list[NamedFunction]
+
+
+class SchemaFormat(NamedSchema):
+    type: Literal["json_schema"]
+
+
+class TextOptions(Fields):
+    neutral: ClassVar[dict[str, Any]] = {"verbosity": "medium"}
+
+    format: TextFormat | JsonObjectFormat | SchemaFormat | StructuralTagFormat = Field(
+        default=TextFormat(type="text"), discriminator="type"
+    )
+
+
+class ReasoningOptions(Fields):
+    harmless = frozenset({"summary", "generate_summary"})  # the reasoning itself is returned
+    neutral: ClassVar[dict[str, Any]] = {"context": "auto", "mode": "standard"}
+
+    effort: str | None = None
+
+
+class ResponseBody(TurnFields):
+    harmless = TurnFields.harmless | {"max_tool_calls", "storage_routing"}  # the first counts built-in tools only
+    neutral: ClassVar[dict[str, Any]] = {"background": False, "truncation": "disabled", "context_management": []}
+    advice: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(("previous_response_id", "conversation"), "nothing is stored, so send the history in input"),
+        "response_format": "use text.format",
+        "max_tokens": "use max_output_tokens",
+    }
+
+    input: str | Annotated[list[Item], Field(min_length=1)]
+    instructions: str | None = None
+    max_output_tokens: int | None = Field(None, ge=1)
+    text: TextOptions = TextOptions()
+    tools: list[FunctionTool] = Field(default=[])
+    tool_choice: Literal["none", "auto", "required"] | NamedFunction | AllowedFunctions = "auto"
+    reasoning: ReasoningOptions = ReasoningOptions()
+    include: list[str] = Field(default=[])
+    metadata: dict[str, str] = Field(default={})
+
+    def to_turn(self) -> TurnRequest:
+        wants_logprobs = self.top_logprobs or "message.output_text.logprobs" in self.include
+        messages = [Message("user", self.input)] if isinstance(self.input, str) else _messages_of(self.input)
+        return TurnRequest(
+            messages=[Message("system", self.instructions), *messages] if self.instructions else messages,
+            params=self.sampling_params(
+                n=1, max_tokens=self.max_output_tokens, logprobs=self.top_logprobs if wants_logprobs else None
+            ),
+            guidance=self.guidance(self.text.format.asked("text.format")),
+            tools=[tool.to_tool(f"tools[{index}]") for index, tool in enumerate(self.tools)],
+            tool_choice=self._tool_choice(),
+            reasoning_effort=self.reasoning.effort,
+            thinking_token_budget=self.thinking_token_budget,
+            template_variables=self.chat_template_kwargs,
+        )
+
+    def _tool_choice(self) -> ToolChoice:
+        choice = self.tool_choice
+        if isinstance(choice, NamedFunction):
+            return ToolChoice("required", (choice.name,), allows_several=False)
+        if isinstance(choice, AllowedFunctions):
+            return ToolChoice(choice.mode, tuple(tool.name for tool in choice.tools), self.parallel_tool_calls)
+        return ToolChoice(choice, None, self.parallel_tool_calls)
+
+
+def _messages_of(items: Iterable[Item]) -> list[Message]:
+    """The model's reasoning, text and calls are items of their own here, and one message in a chat template."""
+    messages: list[Message] = []
+    for item in items:
+        if isinstance(item, ResultItem):
+            messages.append(Message("tool", joined(item.output), call_id=item.call_id))
+        elif isinstance(item, MessageItem) and item.role != "assistant":
+            messages.append(Message(item.role, joined(item.content)))
+        else:
+            if not messages or messages[-1].role != "assistant":
+                messages.append(Message("assistant"))
+            turn = messages[-1]
+            if isinstance(item, CallItem):
+                turn.calls.append(ToolCall(item.call_id, item.name, item.arguments))
+            elif isinstance(item, ReasoningItem):
+                turn.reasoning += "".join(part.text for part in item.content)
+            else:
+                turn.content += ("\n" if turn.content else "") + joined(item.content)
+    return messages

@@ -1,0 +1,132 @@
+"""The life of a request: admission, preparation, generation, and the release of all that it held."""
+
+import asyncio
+import threading
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+
+from maskwright.runtime.llm import LLM
+from maskwright.runtime.outputs import CompletionOutput, RequestOutput
+from maskwright.runtime.stream import Stream
+from maskwright.runtime.threads import run_in_thread
+from maskwright.server.api.writer import Writer
+from maskwright.server.chat.turn import ChatModel
+from maskwright.server.errors import ApiError
+from maskwright.server.metrics import Metrics
+from maskwright.server.settings import ServerSettings
+
+
+@dataclass(frozen=True)
+class Job:
+    """A request whose body has been read."""
+
+    model: str | None
+    is_streamed: bool
+    sequences: int
+    prepare: Callable[[], Writer]  # blocks: it renders, tokenizes and compiles
+
+
+class Run:
+    """The streams of one job: several, if it has several prompts."""
+
+    def __init__(self, writer: Writer, streams: Sequence[Stream]) -> None:
+        self.writer = writer
+        self._streams = streams
+
+    @property
+    def results(self) -> list[RequestOutput]:
+        return [stream.output for stream in self._streams]
+
+    async def outputs(self) -> list[CompletionOutput]:
+        """Waits without waking the event loop at each step."""
+        for stream in self._streams:
+            await stream.result_async()
+        return [
+            _numbered(output, number, stream)
+            for number, stream in enumerate(self._streams)
+            for output in stream.output.outputs
+        ]
+
+    async def pieces(self) -> AsyncGenerator[CompletionOutput, None]:
+        arrivals: asyncio.Queue[CompletionOutput | Exception | None] = asyncio.Queue()
+
+        async def forward(number: int, stream: Stream) -> None:
+            try:
+                async for piece in stream:
+                    arrivals.put_nowait(_numbered(piece, number, stream))
+                arrivals.put_nowait(None)
+            except Exception as error:
+                arrivals.put_nowait(error)
+
+        tasks = [asyncio.create_task(forward(number, stream)) for number, stream in enumerate(self._streams)]
+        try:
+            for _ in tasks:
+                while (arrival := await arrivals.get()) is not None:
+                    if isinstance(arrival, Exception):
+                        raise arrival
+                    yield arrival
+        finally:
+            for task in tasks:
+                task.cancel()
+
+
+class Service:
+    def __init__(self, llm: LLM, settings: ServerSettings) -> None:
+        self.llm = llm
+        self.chat = ChatModel(llm, settings)
+        self.model_names = settings.model_names or (llm.model_name,)
+        self.metrics = Metrics(llm, lambda: self._admitted)
+        self._capacity = settings.max_num_seqs + settings.max_queue_size
+        self._admitted = 0
+        self._admitting = threading.Lock()
+
+    def check_model(self, name: str | None) -> None:
+        if name and name not in self.model_names:
+            message = f"the model {name!r} does not exist: this server has {self.model_names[0]!r}"
+            raise ApiError(message, "model", status=404, code="model_not_found")
+
+    @asynccontextmanager
+    async def run(self, job: Job) -> AsyncIterator[Run]:
+        """Leaving the block aborts whatever still runs."""
+        arrival_time = time.perf_counter()
+        self.check_model(job.model)
+        self._admit(job.sequences)
+        streams: list[Stream] = []
+        # A thread of its own, so that a slow compile holds up nobody.
+        preparation = run_in_thread(job.prepare)
+        try:
+            writer = await asyncio.wrap_future(preparation)
+            if not self.llm.is_alive:
+                raise shutting_down()
+            streams.extend(map(self.llm.submit, writer.requests))
+            yield Run(writer, streams)
+        finally:
+            for stream in streams:
+                stream.abort()
+                self.metrics.observe(stream, arrival_time)
+            # A compile cannot be stopped, so it keeps its place when its client leaves: that bounds the threads.
+            preparation.add_done_callback(lambda _: self._release(job.sequences))
+
+    def _admit(self, sequences: int) -> None:
+        if sequences > self._capacity:
+            raise ApiError(f"this request has {sequences} outputs, and the server takes {self._capacity} at most", "n")
+        with self._admitting:
+            if self._admitted + sequences > self._capacity:
+                raise ApiError("the queue is full: try again shortly", status=429, code="rate_limit_exceeded")
+            self._admitted += sequences
+
+    def _release(self, sequences: int) -> None:
+        with self._admitting:
+            self._admitted -= sequences
+
+
+def shutting_down() -> ApiError:
+    return ApiError("the server is shutting down", status=503, code="server_shutting_down")
+
+
+def _numbered(piece: CompletionOutput, number: int, stream: Stream) -> CompletionOutput:
+    if piece.finish_reason == "abort":  # while its client is listening, only the end of the model aborts a request
+        raise shutting_down()
+    return replace(piece, index=number * stream.request.params.n + piece.index) if number else piece
