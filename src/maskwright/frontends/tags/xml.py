@@ -63,7 +63,8 @@ class Markup:
         self.gap = self.blank if style.spaced else EMPTY
         self.starts = {text: marker(arena, text) for text in [style.string_start, *style.json_starts]}
         self.close = marker(arena, style.close)
-        self.is_writable = NEVER not in [self.open, self.name_end, self.close, *self.starts.values()]
+        markers = [self.open, self.name_end, self.close, *self.starts.values()]
+        self.is_writable = NEVER not in markers
 
 
 def shared_markup(arena: Arena, style: Style, max_blanks: int) -> Markup:
