@@ -1,0 +1,65 @@
+"""`maskwright check`: does a constraint compile, and does a text obey it?"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from maskwright.cli import options
+from maskwright.cli.failures import TEXT_REJECTED, fail, reported_errors
+
+
+def check(
+    text_file: Annotated[str | None, typer.Argument(help='A text to check; "-" reads it from standard input.')] = None,
+    json: options.JsonOption = None,
+    json_object: options.JsonObjectOption = False,
+    regex: options.RegexOption = None,
+    choice: options.ChoiceOption = None,
+    grammar: options.GrammarOption = None,
+    structural_tag: options.StructuralTagOption = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Take the text byte for byte: its BOM, CRLF and final newline count.")
+    ] = False,
+) -> None:
+    """Compile a constraint, and show where a text leaves it and what could have followed. Needs no model."""
+    from maskwright.backends.explain import Checker
+
+    if text_file == "-" and "-" in (json, grammar, structural_tag):
+        fail("standard input can hold the constraint or the text, not both")
+    with reported_errors():
+        guided = options.read_constraint(
+            json=json,
+            json_object=json_object,
+            regex=regex,
+            choice=choice,
+            grammar=grammar,
+            structural_tag=structural_tag,
+        )
+        if guided is None:
+            fail("give a constraint: --json, --json-object, --regex, --choice, --grammar or --structural-tag")
+        checker = Checker(guided.to_spec())
+        if text_file is None:
+            print("the constraint compiles")
+            return
+        if exact:
+            rejection = checker.check(_read_bytes(text_file))
+        else:
+            # The line breaks that end a file may be the editor's or the text's own.
+            text = options.read_text(text_file)
+            body = text.rstrip("\n")
+            rejection = checker.check(body, len(text) - len(body))
+    if rejection is None:
+        print("the text is accepted")
+        return
+    print(f"the text is rejected at {rejection}")
+    if not exact and any(words.startswith(("`\\r", "a carriage return")) for words in rejection.expected):
+        print("note: CRLF in the file was read as a plain line break; --exact keeps it")
+    raise typer.Exit(TEXT_REJECTED)
+
+
+def _read_bytes(path: str) -> bytes:
+    try:
+        return sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    except OSError as error:
+        fail(f"cannot read {path}: {error.strerror}")
