@@ -13,14 +13,14 @@ from maskwright.frontends.tags.tokens import other_token
 class Surroundings:
     """What a format knows of the tag that it stands in."""
 
-    def __init__(self, ends: list[str], following: list[str], end_tokens: list[int], is_tool: bool) -> None:
+    def __init__(self, ends: list[str], following: list[str], end_tokens: list[int], is_call: bool) -> None:
         self.ends = ends  # free text holds none of them
         self.following = following  # the ends that come right after the format
         self.end_tokens = end_tokens
-        self.is_tool = is_tool
+        self.is_call = is_call  # any tag may be one: hosts send a forced tool call as a bare tag
 
     def before_more(self) -> Surroundings:
-        return Surroundings(self.ends, [], self.end_tokens, self.is_tool) if self.following else self
+        return Surroundings(self.ends, [], self.end_tokens, self.is_call) if self.following else self
 
     def in_a_call(self) -> Surroundings:
         return Surroundings(self.ends, [], self.end_tokens, True)

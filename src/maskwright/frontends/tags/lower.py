@@ -65,9 +65,9 @@ class _Lowering:
     def _leaf(self, kind: str, fields: Fields, around: Surroundings) -> Expr | None:
         arena = self.arena
         if kind == "json_schema":
-            return schema_format(arena, fields, "json_schema", fields.text("style", "json"), around.is_tool)
+            return schema_format(arena, fields, "json_schema", fields.text("style", "json"), around.is_call)
         if kind == "qwen_xml_parameter":
-            return schema_format(arena, fields, "json_schema", "qwen_xml", around.is_tool)
+            return schema_format(arena, fields, "json_schema", "qwen_xml", around.is_call)
         if kind == "const_string":
             return self._marker(fields.text("value"))
         if kind == "any_text":
@@ -141,11 +141,10 @@ class _Lowering:
         return tag
 
     def _calls(self, fields: Fields, around: Surroundings) -> list[_Tag]:
-        inside = around.in_a_call()
         tags: list[_Tag] = []
         for child in fields.children("tags"):
             child.expect_type("tag")
-            tags.append(self._tag(child, inside))
+            tags.append(self._tag(child, around))
             child.finish()
         return tags
 
@@ -167,7 +166,7 @@ class _Lowering:
             token = self._token(fields.child("end"))
             text = (self.arena.tokens[token] or b"").decode("utf-8", "ignore")
             spellings = [text] if text and text.encode() == self.arena.tokens[token] else []
-            inside = Surroundings(spellings, [], [token], around.is_tool)
+            inside = Surroundings(spellings, [], [token], True)
             return sequence(self.format(fields.child("content"), inside), one_token(self.arena, fields, token))
         if isinstance(end, (list, tuple)):
             ends = [fields.as_text(item, "end", index) for index, item in enumerate(fields.items("end", True))]
@@ -175,10 +174,10 @@ class _Lowering:
             ends = [fields.as_text(end, "end")]
         markers = [text for text in ends if text]
         if not markers:
-            return self.format(fields.child("content"), around)
+            return self.format(fields.child("content"), around.in_a_call())
         options: list[Expr] = []
         for group in Overlaps(self.arena, markers).groups(ends) if len(ends) > 1 else [ends]:
-            content = self.format(fields.child("content"), Surroundings(markers, group, [], around.is_tool))
+            content = self.format(fields.child("content"), Surroundings(markers, group, [], True))
             options.append(sequence(content, either([self._marker(text) for text in group])))
         return either(options)
 

@@ -21,7 +21,7 @@ from maskwright.frontends.tags.free_text import text_without
 from maskwright.frontends.tags.styles import NESTING_STYLES, XML_STYLES
 
 
-def schema_format(arena: Arena, fields: Fields, name: str, style_name: str, is_tool: bool) -> Expr:
+def schema_format(arena: Arena, fields: Fields, name: str, style_name: str, is_call: bool) -> Expr:
     """The schema in the field `name`, with the options beside it."""
     style = XML_STYLES.get(style_name)
     if style is None and style_name != "json":
@@ -32,7 +32,7 @@ def schema_format(arena: Arena, fields: Fields, name: str, style_name: str, is_t
         raise fields.mistyped("a schema", raw, name)
     is_any_order = fields.flag("any_order", False)
     max_blanks = fields.limit("max_whitespace_cnt")
-    close_objects = fields.flag("close_objects", is_tool or style is not None)
+    close_objects = fields.flag("close_objects", is_call or style is not None)
     excluded = fields.markers("excludes", False)
     try:
         spec = JsonSchema(
