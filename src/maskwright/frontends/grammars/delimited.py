@@ -4,12 +4,23 @@ The delimiter stays a literal of its own, so that it can name a special token an
 lexeme, whatever follows.
 """
 
-from maskwright.frontends.grammars.tree import ANY_CHARACTER, ANY_TEXT, Both, Either, Node, Series, Text, Without
+from maskwright.frontends.grammars.tree import (
+    ANY_CHARACTER,
+    ANY_TEXT,
+    Both,
+    Either,
+    Node,
+    Series,
+    Shortest,
+    Text,
+    Without,
+)
 
 
-def shortest_match(body: Node) -> Node:
-    """What `Shortest` means, in terms of the other nodes."""
-    offset = body.offset
+def shortest_match(node: Shortest) -> Node:
+    """What `node` means, in terms of the other kinds."""
+    body = node.parts[0]
+    offset = node.offset
     last = body.parts[-1] if isinstance(body, Series) and body.parts else body
     if last is body or not isinstance(last, Text) or not last.text:
         return Both([body, Without([Series([body, ANY_CHARACTER, ANY_TEXT], offset)], offset)], offset)

@@ -193,7 +193,8 @@ def times(body: Piece, least: int, most: int) -> Piece:
         return body
     if most == 0 or body is NOTHING or body is BLANK:
         return BLANK
-    if most == 1 and (least == 1 or body.nullable):
+    # A call may owe its empty text to this very option.
+    if most == 1 and (least == 1 or (body.nullable and not body.has_calls)):
         return body
     if isinstance(body, Times) and body.least <= 1:
         return times(body.body, least * body.least, min(most * body.most, UNBOUNDED))

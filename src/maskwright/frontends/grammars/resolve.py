@@ -149,12 +149,12 @@ class Resolver:
         """One of the operations that only regular languages have."""
         terms = self._terms
         if isinstance(node, tree.Shortest):
-            return self._piece(shortest_match(node.parts[0]))
+            return self._piece(shortest_match(node))
         operands: list[Term] = []
         for part in node.parts:
             term = pieces.term_of(terms, self._piece(part))
             if term is None:
-                cause = "lazy, suffix, max_tokens and max_chars need a regular rule: no token references, no nesting"
+                cause = "lazy, suffix, max_tokens and max_chars need a regular rule, without recursion or tokens"
                 raise self._rules.error(cause, node)
             operands.append(term)
         if isinstance(node, tree.Both):
