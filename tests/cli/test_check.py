@@ -56,6 +56,12 @@ def test_a_final_newline_may_belong_to_the_text(run):
         assert [run("--grammar", grammar, text).exit_code for text in variants("a\nb")] == [1, 0, 0, 0]
 
 
+def test_says_when_only_the_layout_is_wrong(run):
+    for text, is_valid in [(b'{"days": 1, "city": ""}', True), (b' {"city" : ""}  ', True), (b'{"days": 1}', False)]:
+        result = run("--json", json.dumps(SCHEMA), text)
+        assert (result.exit_code, "satisfies the schema" in result.stdout) == (1, is_valid)
+
+
 def test_exact_takes_the_bytes_as_they_are(run):
     assert "--exact" in run("--regex", r"a\r\nb", b"a\r\nb").stdout
     assert run("--regex", r"a\r\nb", b"a\r\nb", "--exact").exit_code == 0

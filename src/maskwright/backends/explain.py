@@ -12,8 +12,8 @@ from typing import Final
 
 from maskwright.backends.native import NativeBackend
 from maskwright.engine.matcher import Matcher
-from maskwright.errors import error_in_text
-from maskwright.frontends.specs import ConstraintSpec
+from maskwright.errors import ConstraintError, error_in_text
+from maskwright.frontends.specs import ConstraintSpec, JsonSchema
 from maskwright.vocabulary import Vocabulary
 
 END_OF_TEXT: Final = "the end of the text"
@@ -54,7 +54,7 @@ class Checker:
 
     def check(self, text: str | bytes, spare_newlines: int = 0) -> Rejection | None:
         """None if the text is complete, or would be after at most `spare_newlines` line breaks."""
-        data = text.encode("utf-8", "surrogatepass") if isinstance(text, str) else text
+        data = _encoded(text)
         matcher = self._constraint.matcher()
         size = next((index for index, byte in enumerate(data) if not matcher.accept(byte)), len(data))
         if size == len(data) and _can_end(matcher.fork(), spare_newlines):
@@ -64,6 +64,21 @@ class Checker:
         after = data[whole:].decode("utf-8", "replace")
         located = error_in_text("", _CONTROLS.sub("?", before + after[:100]), len(before))
         return Rejection(len(before), located.place, located.excerpt, _first_character(data[whole:]), expected(matcher))
+
+
+def is_only_layout(spec: ConstraintSpec, text: str | bytes) -> bool:
+    """Whether a rejected text would pass with its keys in any order, and any whitespace."""
+    if not isinstance(spec, JsonSchema):
+        return False
+    loose = JsonSchema(spec.schema, "any", whitespace_pattern=r"\s*", close_objects=spec.close_objects)
+    try:
+        return Checker(loose).check(_encoded(text).strip(b" \t\r\n")) is None
+    except ConstraintError:  # any order can exceed a limit that the declared order does not
+        return False
+
+
+def _encoded(text: str | bytes) -> bytes:
+    return text.encode("utf-8", "surrogatepass") if isinstance(text, str) else text
 
 
 @cache

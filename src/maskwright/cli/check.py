@@ -23,7 +23,7 @@ def check(
     ] = False,
 ) -> None:
     """Compile a constraint, and show where a text leaves it and what could have followed. Needs no model."""
-    from maskwright.backends.explain import Checker
+    from maskwright.backends.explain import Checker, is_only_layout
 
     if text_file == "-" and "-" in (json, grammar, structural_tag):
         fail("standard input can hold the constraint or the text, not both")
@@ -38,21 +38,20 @@ def check(
         )
         if guided is None:
             fail("give a constraint: --json, --json-object, --regex, --choice, --grammar or --structural-tag")
-        checker = Checker(guided.to_spec())
+        spec = guided.to_spec()
+        checker = Checker(spec)
         if text_file is None:
             print("the constraint compiles")
             return
-        if exact:
-            rejection = checker.check(_read_bytes(text_file))
-        else:
-            # The line breaks that end a file may be the editor's or the text's own.
-            text = options.read_text(text_file)
-            body = text.rstrip("\n")
-            rejection = checker.check(body, len(text) - len(body))
+        text = _read_bytes(text_file) if exact else options.read_text(text_file).encode()
+        body = text if exact else text.rstrip(b"\n")  # these line breaks may be the editor's or the text's own
+        rejection = checker.check(body, len(text) - len(body))
     if rejection is None:
         print("the text is accepted")
         return
     print(f"the text is rejected at {rejection}")
+    if is_only_layout(spec, text):
+        print("note: the value satisfies the schema; only its key order or its whitespace cannot be generated")
     if not exact and any(words.startswith(("`\\r", "a carriage return")) for words in rejection.expected):
         print("note: CRLF in the file was read as a plain line break; --exact keeps it")
     raise typer.Exit(TEXT_REJECTED)
