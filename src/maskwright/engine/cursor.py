@@ -1,5 +1,8 @@
 """Looking ahead of a sequence, byte by byte, without changing it."""
 
+from __future__ import annotations
+
+from maskwright.automata.term import UNBOUNDED
 from maskwright.engine.grammar import MANY_BYTES, NO_BYTE, Lexeme, Reflection
 from maskwright.engine.lexemes import Literal
 from maskwright.engine.parser import Frame, Output, Parser
@@ -13,6 +16,14 @@ class Cursor:
         self.state = state
         self.output = output
         self.text = b""
+
+    def fork(self) -> Cursor:
+        twin = Cursor(self.parser, self.state, self.output)
+        twin.text = self.text
+        return twin
+
+    def allows(self, data: bytes) -> bool:
+        return self.parser.read(self.state, -1, data, self.output, self.text) is not None
 
     def write(self, data: bytes) -> bool:
         """Move over `data`, unless the constraint does not allow all of it."""
@@ -36,10 +47,10 @@ class Cursor:
                 threads.extend(self.parser.threads(resolved))
         return lexemes
 
-    def write_forced(self) -> None:
-        """Move over what every continuation starts with."""
+    def write_forced(self, max_bytes: int = UNBOUNDED) -> None:
+        """Move over what every continuation starts with, until `text` has about `max_bytes`."""
         arena = self.parser.arena
-        while not self.parser.is_accepting(self.state):
+        while len(self.text) < max_bytes and not self.parser.is_accepting(self.state):
             arena.meter.spend(1)
             lexemes = self.lexemes()
             first = lexemes[0]

@@ -9,9 +9,10 @@ from typing import Any, SupportsIndex
 from librt.vecs import vec
 from mypy_extensions import i32
 
-from maskwright.engine import drafts, masks
+from maskwright.engine import masks
 from maskwright.engine.budget import Budget
 from maskwright.engine.cursor import Cursor
+from maskwright.engine.drafter import Drafter
 from maskwright.engine.drafts import PromptIndex
 from maskwright.engine.parser import Frame, Output, Parser
 from maskwright.errors import ConstraintError
@@ -32,6 +33,7 @@ class Matcher:
         self._state = parser.start
         self._earlier_states: list[Frame] = []
         self._is_terminated = False
+        self._drafter: Drafter | None = None
 
     @property
     def is_terminated(self) -> bool:
@@ -123,6 +125,8 @@ class Matcher:
             self._is_terminated = False
             del self._earlier_states[kept:]
             self._output.truncate(kept)
+            if self._drafter is not None and kept < self._drafter.token_count:
+                self._drafter = None
             if self._budget is not None:
                 del self._budget.marks[kept + 1 :]
 
@@ -158,8 +162,10 @@ class Matcher:
         if limit <= 0 or self._is_terminated:
             return []
         with self._meter.lock:
-            text = drafts.likely_text(self._cursor(), limit, prompt)
-        tokens = self.vocabulary.encode(text)[:limit]
+            if self._drafter is None:
+                self._drafter = Drafter(self.vocabulary, self._arena)
+            draft = self._drafter.draft(self._cursor(), limit, prompt)
+        tokens = draft.tokens(self.vocabulary)[:limit]
         return tokens[: self.validate(tokens)]
 
     def _cursor(self) -> Cursor:
