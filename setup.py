@@ -10,7 +10,14 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
 PACKAGE = Path("src/maskwright")
-COMPILED = ["limits.py", "vocabulary/trie.py", "automata/*.py", "engine/*.py", "frontends/lower.py"]
+COMPILED = [
+    "limits.py",
+    "vocabulary/trie.py",
+    "vocabulary/subtrees.py",
+    "automata/*.py",
+    "engine/*.py",
+    "frontends/lower.py",
+]
 COMPILED += ["frontends/reasoning.py", "frontends/*/**/*.py"]
 # The rest of the package, and the libraries that it uses, are only called: their types do not matter here.
 MYPY_FLAGS = ["--config-file=", "--follow-imports=silent", "--ignore-missing-imports", "--no-site-packages"]
@@ -26,7 +33,7 @@ def extensions() -> list[Extension]:
     sources = sorted({str(path) for pattern in COMPILED for path in PACKAGE.glob(pattern) if path.stem != "__init__"})
     level = os.environ.get("MASKWRIGHT_OPT_LEVEL", "2")
     modules: list[Extension] = mypycify(
-        MYPY_FLAGS + sources, opt_level=level, debug_level="0", multi_file=True, group_name="maskwright_engine"
+        MYPY_FLAGS + sources, opt_level=level, debug_level="0", group_name="maskwright_engine"
     )
     # mypyc 2.5 frees acyclic classes through CPython's trashcan, which writes to a collector header that they
     # lack. None of ours is freed in long chains, so they do without it.
@@ -34,6 +41,8 @@ def extensions() -> list[Extension]:
         code = source.read_text(encoding="utf-8")
         if (repaired := UNTRACKED_DEALLOCATOR.sub(r"\1\2", code)) != code:
             source.write_text(repaired, encoding="utf-8")
+    if sys.platform != "win32":  # calls between our own functions need not go through the dynamic linker
+        modules[0].extra_compile_args = [*modules[0].extra_compile_args, "-fvisibility=hidden"]
     return modules
 
 

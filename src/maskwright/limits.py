@@ -32,7 +32,7 @@ class Meter:
     def __init__(self) -> None:
         self.lock = Lock()
         self.nbytes = 0  # estimated size of the shared tables
-        self._left = 0
+        self._left = _WORK_PER_SLICE  # enough to set up an arena
         self._reserve = 0
         self._compiling = False
         self._depth = 0

@@ -15,12 +15,14 @@ from maskwright.automata.automaton import ACCEPTING, DEAD, FINAL, Automaton, Scr
 from maskwright.automata.encoding import CLOSING_QUOTE
 from maskwright.automata.term import UNBOUNDED, Chars, Concat, Repeat, Sized, Term, plus
 from maskwright.engine.exclusion import Closers
+from maskwright.engine.free_runs import FreeRuns
 from maskwright.engine.frontiers import Frontier, Frontiers, Split
 from maskwright.engine.grammar import EMPTY, NEVER, Expr, chain
 from maskwright.engine.lexemes import Literal, Regular, WholeToken
 from maskwright.engine.token_sets import MaskRows, TokenSets
 from maskwright.engine.walks import Profile, Walk
 from maskwright.limits import Meter
+from maskwright.vocabulary.subtrees import Subtrees
 from maskwright.vocabulary.trie import TokenTrie
 
 _MAX_LITERAL_BYTES: Final = 64  # a literal's states are its suffixes, so long ones are cut up
@@ -35,6 +37,7 @@ class Tables:
         self.end_tokens = end_tokens
         self.special_tokens = special
         self.trie = TokenTrie(tokens)
+        self.subtrees = Subtrees(self.trie)
         self.usable_bytes = bytes([byte for byte in range(256) if bytes([byte]) in self.trie.child_labels])
         characters = ranges.SCALAR_VALUES
         if not any(0x80 <= byte < 0xC0 for byte in self.trie.child_labels[: self.trie.child_starts[1]]):
@@ -64,7 +67,8 @@ class Arena:
         self.automaton = Automaton(self.meter)
         self.sets = TokenSets(len(tables.tokens), self.meter)
         self.rows = MaskRows(self.sets.row_bytes)
-        self.frontiers = Frontiers(self.trie, self.sets, self.meter)
+        self.frontiers = Frontiers(self.trie, tables.subtrees, self.sets, self.meter)
+        self._runs = FreeRuns(self.automaton)
         self.is_retired = False
         self.stamp: i64 = 0
         self.shared: dict[object, object] = {}  # for front ends, by a key that starts with their own tag
@@ -72,7 +76,7 @@ class Arena:
         self.allowances: dict[int, int] = {}
         self.closers: dict[Split, Closers] = {}
         self._state_splits: dict[int, Split] = {}
-        self._profiles: dict[int, Profile] = {}
+        self._profiles: dict[tuple[int, int, int], Profile] = {}
         self._literals: dict[bytes, Literal] = {}
         self._lexemes: dict[int, Expr] = {}
         self._counted: dict[tuple[int, int, int], Regular] = {}
@@ -151,17 +155,18 @@ class Arena:
         key = int(state) << 26 | frontier.id
         found = self._state_splits.get(key)
         if found is None:
-            walk = Walk(self.frontiers, self.automaton, None)
+            walk = Walk(self.frontiers, self._runs, None)
             walk.run(frontier, state)
             found = self._state_splits[key] = walk.split()
             self.meter.nbytes += 100
         return found
 
-    def profile(self, frontier: Frontier, state: i64) -> Profile:
-        key = int(state) << 26 | frontier.id
+    def profile(self, frontier: Frontier, state: i64, safe_count: int) -> Profile:
+        """Tokens that can surely end within `safe_count` characters are not told apart."""
+        key = (int(state), frontier.id, safe_count)
         found = self._profiles.get(key)
         if found is None:
-            found = self._profiles[key] = Profile(self.frontiers, self.automaton, frontier, state)
+            found = self._profiles[key] = Profile(self.frontiers, self._runs, frontier, state, safe_count)
         return found
 
     def token_count(self, text: bytes) -> int:

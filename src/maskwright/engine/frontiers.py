@@ -2,11 +2,12 @@
 
 from typing import Final
 
-from librt.vecs import append, vec
+from librt.vecs import append, extend, vec
 from mypy_extensions import i32, i64, mypyc_attr
 
 from maskwright.engine.token_sets import MAX_LISTED_IDS, Bits, TokenSets
 from maskwright.limits import Meter
+from maskwright.vocabulary.subtrees import Subtrees
 from maskwright.vocabulary.trie import TokenTrie, find_byte
 
 _FRONTIER_BYTES: Final = 400
@@ -60,8 +61,9 @@ class Split:
 class Frontiers:
     """Makes frontiers and splits. Equal frontiers are one object, so that their splits are found again."""
 
-    def __init__(self, trie: TokenTrie, sets: TokenSets, meter: Meter) -> None:
+    def __init__(self, trie: TokenTrie, subtrees: Subtrees, sets: TokenSets, meter: Meter) -> None:
         self.trie = trie
+        self.subtrees = subtrees
         self.sets = sets
         self.meter = meter
         self.nothing = Split(None, vec[i32](), None)
@@ -69,6 +71,8 @@ class Frontiers:
         self._one_each = vec[i32](range(257))
         self._below: dict[int, Frontier] = {}
         self._interned: dict[bytes, Frontier] = {}
+        self._bits_of_spans: dict[bytes, Bits] = {}
+        self._all_text = sets.of(trie.sorted_ids)
         self.root = self._new_below(0)
 
     def split(self, ids: vec[i32], exits: Frontier | None) -> Split:
@@ -76,6 +80,36 @@ class Frontiers:
         if len(ids) > MAX_LISTED_IDS:
             return Split(self.sets.of(ids), vec[i32](), exits)
         return Split(None, ids, exits)
+
+    def split_of_spans(self, spans: vec[i32], exits: Frontier | None) -> Split:
+        """`spans` are pairs of a start and a stop in the trie's order of tokens."""
+        count: i64 = 0
+        is_ascending = True
+        for index in range(0, len(spans), 2):
+            count += i64(spans[index + 1] - spans[index])
+            is_ascending = is_ascending and (index == 0 or spans[index - 1] <= spans[index])
+        if count <= MAX_LISTED_IDS:
+            return self.split(self._ids_in(spans), exits)
+        key = bytes(memoryview(spans))
+        bits = self._bits_of_spans.get(key)
+        if bits is None:
+            total = len(self.trie.sorted_ids)
+            if is_ascending and 2 * count > total:
+                gaps = append(extend(vec[i32]([0]), spans), i32(total))
+                bits = self.sets.changed(self._all_text, self._ids_in(gaps), vec[i32]())
+            else:
+                bits = self.sets.of(self._ids_in(spans))
+            if len(key) <= self.sets.row_bytes:
+                self._bits_of_spans[key] = bits
+                self.meter.nbytes += len(key)
+        self.meter.nbytes += _SPLIT_BYTES
+        return Split(bits, vec[i32](), exits)
+
+    def _ids_in(self, spans: vec[i32]) -> vec[i32]:
+        ids = vec[i32]()
+        for index in range(0, len(spans), 2):
+            ids = extend(ids, self.trie.sorted_ids[i64(spans[index]) : i64(spans[index + 1])])
+        return ids
 
     def below(self, nodes: vec[i32]) -> Frontier | None:
         """The children of `nodes`."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from librt.strings import BytesWriter
 from librt.vecs import vec
@@ -16,6 +16,8 @@ from maskwright.engine.walks import split_by_literal
 
 if TYPE_CHECKING:
     from maskwright.engine.arena import Arena
+
+_ROOMY_COUNT: Final = 24  # few tokens are longer, so with this much room only those few need a look
 
 
 @mypyc_attr(acyclic=True)
@@ -133,9 +135,11 @@ class Regular(Lexeme):
         key = self.id << 26 | frontier.id
         found = arena.splits.get(key)
         if found is None:
-            profile = arena.profile(frontier, self.state)
+            is_roomy = self.least == 0 and self.most >= _ROOMY_COUNT
+            profile = arena.profile(frontier, self.state, _ROOMY_COUNT if is_roomy else 0)
             kept = BytesWriter()
-            for group in range(len(profile.states)):
+            kept.append(1)
+            for group in range(1, len(profile.states)):
                 kept.append(self.fits(arena, i64(profile.states[group]), profile.counts[group]))
             found = arena.splits[key] = profile.select(kept.getvalue(), self.least, self.most)
         return found
@@ -153,10 +157,11 @@ class Regular(Lexeme):
         needed = arena.allowances.get(key)
         if needed is not None and needed <= allowance:
             return self.split(arena, frontier), needed
-        profile = arena.profile(frontier, self.state)
+        profile = arena.profile(frontier, self.state, 0)
         kept = BytesWriter()
+        kept.append(1)
         needed = 0
-        for group in range(len(profile.states)):
+        for group in range(1, len(profile.states)):
             state = i64(profile.states[group])
             count: int = profile.counts[group]
             cost = UNBOUNDED

@@ -31,8 +31,7 @@ class TokenSets:
         self.meter = meter
         self.row_bytes = (size + 31) // 32 * 4
         self.none = Bits(0, vec[u8](bytes(self.row_bytes)))
-        self.all = Bits(1, vec[u8]([255] * self.row_bytes))
-        self._count = 2
+        self._count = 0
         self._unions: dict[int, Bits] = {}
         self._undo = vec[u8](bytes(1024))
 

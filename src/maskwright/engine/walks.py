@@ -1,10 +1,15 @@
 """Walks of the token trie with one lexeme. They are the slow steps, so the arena keeps every result."""
 
-from librt.vecs import append, vec
+from typing import Final
+
+from librt.vecs import append, extend, vec
 from mypy_extensions import i32, i64
 
-from maskwright.automata.automaton import ACCEPTING, BETWEEN_CHARACTERS, DEAD, FINAL, UNKNOWN, Automaton
+from maskwright.automata.automaton import ACCEPTING, BETWEEN_CHARACTERS, DEAD, FINAL, UNKNOWN
+from maskwright.engine.free_runs import NOT_YET_KNOWN, FreeRuns
 from maskwright.engine.frontiers import Frontier, Frontiers, Split
+
+_NODES_WORTH_LEARNING: Final = 150  # in a subtree, before a state's free run is worked out
 
 
 def split_by_literal(frontiers: Frontiers, frontier: Frontier, text: bytes) -> Split:
@@ -26,26 +31,50 @@ def split_by_literal(frontiers: Frontiers, frontier: Frontier, text: bytes) -> S
 
 
 class Survey:
-    """Where each token of a walk ends, for lexemes that count characters: its state, and the characters begun."""
+    """Groups the tokens of a walk by where they end: the state, and the characters begun.
 
-    def __init__(self) -> None:
-        self.states = vec[i32]()  # beside `Walk.ids`
-        self.counts = vec[i32]()
-        self.exit_counts = vec[i32]()  # beside `Walk.exits`
+    Group 0 holds the subtrees that were taken whole, since they can end within `safe_count` characters.
+    """
+
+    def __init__(self, safe_count: i64, longest_token: i64) -> None:
+        self.safe_count = safe_count
+        self.states = vec[i32]([0])  # per group
+        self.counts = vec[i32]([0])
+        self.groups = vec[i32]()  # per span of the walk
+        self.exit_counts = vec[i32]()  # per exit of the walk
+        self._blank_row = vec[i32]([0] * (longest_token + 1))
+        self._rows: dict[int, int] = {}  # where a state's groups stand in `_by_count`
+        self._by_count = vec[i32]()
+        self._last_state: i64 = -1
+        self._last_row: i64 = 0
+
+    def group(self, state: i64, count: i32) -> i32:
+        if state != self._last_state:
+            self._last_state = state
+            self._last_row = self._rows.setdefault(state, len(self._by_count))
+            if self._last_row == len(self._by_count):
+                self._by_count = extend(self._by_count, self._blank_row)
+        slot = self._last_row + i64(count)
+        if self._by_count[slot] == 0:
+            self._by_count[slot] = i32(len(self.states))
+            self.states = append(self.states, i32(state))
+            self.counts = append(self.counts, count)
+        return self._by_count[slot]
 
 
 class Walk:
     """Runs an automaton state over a frontier.
 
     An exit is a node just after a place where the lexeme can end. It is left out when all its tokens stay
-    inside the lexeme anyway, which keeps the exits of a loop small; a survey keeps all, as a count may stop them.
+    inside the lexeme anyway, which keeps the exits of a loop small. A survey keeps more, as a count may stop them.
     """
 
-    def __init__(self, frontiers: Frontiers, automaton: Automaton, survey: Survey | None) -> None:
+    def __init__(self, frontiers: Frontiers, runs: FreeRuns, survey: Survey | None) -> None:
         self.frontiers = frontiers
-        self.automaton = automaton
+        self.automaton = runs.automaton
+        self.runs = runs
         self.survey = survey
-        self.ids = vec[i32]()
+        self.spans = vec[i32]()  # the tokens that stay inside: pairs of a start and a stop in the trie's order
         self.exits = vec[i32]()
         self.finals = vec[i32]()
         self.reach: i64 = 0
@@ -58,23 +87,23 @@ class Walk:
         for slot in range(len(frontier.labels)):
             if self.automaton.step(state, frontier.labels[slot]) != DEAD:
                 for entry in frontier.entries(slot):
-                    self.subtree(i64(entry), state)
+                    self._subtree(i64(entry), state)
 
     def split(self) -> Split:
-        if len(self.ids) == 0 and len(self.exits) == 0:
+        if len(self.spans) == 0 and len(self.exits) == 0:
             return self.frontiers.nothing
-        split = self.frontiers.split(self.ids, self.frontiers.of(self.exits))
+        split = self.frontiers.split_of_spans(self.spans, self.frontiers.of(self.exits))
         split.reach = self.reach
         split.finals = self.finals
         return split
 
-    def subtree(self, entry: i64, start: i64) -> None:
+    def _subtree(self, entry: i64, start: i64) -> None:
         trie = self.frontiers.trie
-        labels, depths, ends, firsts, sorted_ids = trie.labels, trie.depths, trie.ends, trie.firsts, trie.sorted_ids
+        labels, depths, ends, firsts = trie.labels, trie.depths, trie.ends, trie.firsts
         automaton = self.automaton
         table, flags, shortest = automaton.table, automaton.flags, automaton.shortest
-        states, nodes = self._path_states, self._path_nodes
-        ids, reach, survey = self.ids, self.reach, self.survey
+        states, nodes, counts = self._path_states, self._path_nodes, self._path_counts
+        survey = self.survey
         states[0] = i32(start)
         above = i64(depths[entry]) - 1
         listed: i64 = 1  # the path's exits are listed up to this many bytes
@@ -89,31 +118,67 @@ class Walk:
             if state == UNKNOWN:
                 state = automaton.fill(source, i64(labels[node]))
                 table, flags, shortest = automaton.table, automaton.flags, automaton.shortest
-            nodes[read] = i32(node)
+            end = i64(ends[node])
             if listed >= read and read > 1:
                 listed = read - 1
+            if state != DEAD and self._is_free(node, end, read, state):
+                self._add_span(firsts[node], firsts[end], 0)
+                node = end
+                continue
+            nodes[read] = i32(node)
             if state == DEAD or survey is not None:
                 while listed < read:
                     if flags[i64(states[listed])] & ACCEPTING != 0:
                         self._add_exit(listed)
                     listed += 1
                 if state == DEAD:
-                    node = i64(ends[node])
+                    node = end
                     continue
-                self._survey(node, read, source, state)
+                counts[read] = counts[read - 1] + (1 if flags[source] & BETWEEN_CHARACTERS != 0 else 0)
             states[read] = i32(state)
-            if read + i64(shortest[state]) > reach:
-                reach = read + i64(shortest[state])
+            if read + i64(shortest[state]) > self.reach:
+                self.reach = read + i64(shortest[state])
             if flags[state] & FINAL != 0:
                 self.finals = append(append(self.finals, i32(node)), i32(read))
-            rank = i64(firsts[node])
+            if firsts[node] < firsts[node + 1]:
+                self._add_span(
+                    firsts[node], firsts[node + 1], 0 if survey is None else survey.group(state, counts[read])
+                )
             node += 1
-            while rank < i64(firsts[node]):
-                ids = append(ids, sorted_ids[rank])
-                rank += 1
-        self.ids = ids
-        self.reach = reach
-        automaton.meter.spend(visited >> 8)
+        automaton.meter.spend(visited >> 7)
+
+    def _is_free(self, node: i64, end: i64, read: i64, state: i64) -> bool:
+        """Whether every token below `node` is known to stay inside the lexeme."""
+        runs = self.runs
+        if state >= len(runs.lengths) or runs.lengths[state] == NOT_YET_KNOWN:
+            if end - node < _NODES_WORTH_LEARNING:
+                return False
+            runs.learn(state)
+        subtrees = self.frontiers.subtrees
+        if (
+            runs.lengths[state] == 0
+            or subtrees.low_classes[node] & ~runs.low_classes[state] != 0
+            or subtrees.high_classes[node] & ~runs.high_classes[state] != 0
+            or subtrees.heights[node] > runs.lengths[state]
+        ):
+            return False
+        reach = read + i64(subtrees.heights[node]) + i64(runs.rests[state])
+        survey = self.survey
+        if survey is not None:
+            return reach <= survey.safe_count
+        if reach > self.reach:
+            self.reach = reach
+        return True
+
+    def _add_span(self, start: i32, stop: i32, group: i32) -> None:
+        last = len(self.spans) - 1
+        survey = self.survey
+        if last > 0 and self.spans[last] == start and (survey is None or survey.groups[last >> 1] == group):
+            self.spans[last] = stop
+        else:
+            self.spans = append(append(self.spans, start), stop)
+            if survey is not None:
+                survey.groups = append(survey.groups, group)
 
     def _add_exit(self, read: i64) -> None:
         self.exits = append(self.exits, self._path_nodes[read + 1])
@@ -121,46 +186,25 @@ class Walk:
         if survey is not None:
             survey.exit_counts = append(survey.exit_counts, self._path_counts[read])
 
-    def _survey(self, node: i64, read: i64, source: i64, state: i64) -> None:
-        survey = self.survey
-        assert survey is not None
-        count = self._path_counts[read - 1]
-        if self.automaton.flags[source] & BETWEEN_CHARACTERS != 0:
-            count += 1
-        self._path_counts[read] = count
-        firsts = self.frontiers.trie.firsts
-        for _ in range(i64(firsts[node]), i64(firsts[node + 1])):
-            survey.states = append(survey.states, i32(state))
-            survey.counts = append(survey.counts, count)
-
 
 class Profile:
-    """A survey, grouped so that any test of (state, characters read) picks its tokens without another walk."""
+    """A finished survey: any test of (state, characters read) picks its tokens without another walk."""
 
-    def __init__(self, frontiers: Frontiers, automaton: Automaton, frontier: Frontier, state: i64) -> None:
-        survey = Survey()
-        walk = Walk(frontiers, automaton, survey)
+    def __init__(self, frontiers: Frontiers, runs: FreeRuns, frontier: Frontier, state: i64, safe_count: int) -> None:
+        survey = Survey(safe_count, frontiers.trie.longest)
+        walk = Walk(frontiers, runs, survey)
         walk.run(frontier, state)
         self._frontiers = frontiers
-        self._ids = walk.ids
-        self._groups = survey.states  # overwritten with each token's group
-        self.states = vec[i32]()  # per group
-        self.counts = vec[i32]()
-        known: dict[int, int] = {}
-        for index in range(len(walk.ids)):
-            key = i64(survey.states[index]) << 24 | i64(survey.counts[index])
-            group = known.get(key)
-            if group is None:
-                group = known[key] = len(known)
-                self.states = append(self.states, survey.states[index])
-                self.counts = append(self.counts, survey.counts[index])
-            self._groups[index] = group
+        self._spans = walk.spans
+        self._groups = survey.groups
+        self.states = survey.states  # per group; the first is always kept
+        self.counts = survey.counts
         self._exits = frontiers.grouped(walk.exits, survey.exit_counts)
         self._longest_exit: int = max(survey.exit_counts) if len(walk.exits) != 0 else 0
         self._windows: dict[tuple[int, int], Frontier] = {}
         self._insides: dict[bytes, Split] = {}
         self._splits: dict[tuple[bytes, Frontier | None], Split] = {}
-        frontiers.meter.nbytes += 8 * len(walk.ids) + 1000
+        frontiers.meter.nbytes += 8 * len(walk.spans) + 1000
 
     def select(self, kept_groups: bytes, least: int, most: int) -> Split:
         """The tokens of the kept groups, and the exits after `least` to `most` characters."""
@@ -174,11 +218,15 @@ class Profile:
     def _inside(self, kept_groups: bytes) -> Split:
         found = self._insides.get(kept_groups)
         if found is None:
-            ids = vec[i32]()
-            for index in range(len(self._ids)):
-                if kept_groups[self._groups[index]] != 0:
-                    ids = append(ids, self._ids[index])
-            found = self._insides[kept_groups] = self._frontiers.split(ids, None)
+            spans = vec[i32]()
+            groups, all_spans = self._groups, self._spans
+            stop: i32 = -1
+            for index in range(len(groups)):
+                if kept_groups[i64(groups[index])] != 0:
+                    if all_spans[2 * index] != stop:
+                        spans = append(append(spans, all_spans[2 * index]), 0)
+                    stop = spans[len(spans) - 1] = all_spans[2 * index + 1]
+            found = self._insides[kept_groups] = self._frontiers.split_of_spans(spans, None)
         return found
 
     def _window(self, least: int, most: int) -> Frontier | None:

@@ -14,7 +14,7 @@ class TokenTrie:
         ids.sort(key=tokens.__getitem__)  # type: ignore[arg-type]
         self.sorted_ids = vec[i32](ids)
         self.longest: i64 = 0
-        # Per node: its byte, its depth, the end of its subtree, and where its tokens start in `sorted_ids`.
+        # Per node: its byte, its depth, the end of its subtree, where its tokens start in `sorted_ids`, its parent.
         labels = vec[u8]([0])
         depths = vec[i32]([0])
         ends = vec[i32]([0])
@@ -47,6 +47,7 @@ class TokenTrie:
         self.labels = labels
         self.depths = depths
         self.ends = ends
+        self.parents = parents
         self.firsts = append(firsts, len(ids))
 
         # The children of each node side by side, for following one literal without hopping through the preorder.
