@@ -101,13 +101,15 @@ def check_masks(constraint, reference, seed, walks=6, steps=14):
 
 
 def random_text(constraint, rng, max_tokens=None, patience=40):
-    """The text of a random walk over masks. Short punctuation is favoured more and more, so that it ends."""
+    """The text of a random walk over masks. Punctuation is favoured more and more; None if it will not end."""
     vocabulary = constraint.vocabulary
     closers = [id for text in b'"}],:0' for id in vocabulary.encode(bytes([text]))]
     matcher = constraint.matcher(max_tokens=max_tokens)
     mask = vocabulary.allocate_bitmask()
     tokens = []
     while not matcher.is_terminated:
+        if max_tokens is None and len(tokens) > 8 * patience:
+            return None
         matcher.fill_bitmask(mask)
         favoured = [id for id in [*vocabulary.eos_token_ids, *closers] if mask[0, id >> 5] >> (id & 31) & 1]
         is_hurried = favoured and rng.random() < 0.3 + len(tokens) / patience * 0.3

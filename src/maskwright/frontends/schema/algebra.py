@@ -195,6 +195,12 @@ class Algebra:
         self.meter.ascend()
         return bound
 
+    def resolved(self, schema: Schema) -> Schema:
+        """Without aliases, so that a condition tests a type or a reference once, however often it is written."""
+        while isinstance(schema, Alias):
+            schema = schema.meaning(self)
+        return schema
+
     def negate(self, schema: Schema) -> Schema:
         if schema.negation is None:
             schema.negation = Not(schema)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from maskwright.frontends.schema.algebra import Leaf, Schema
-from maskwright.frontends.schema.conditions import FALSE, Condition, Count, Selector, ValueTest, atoms
+from maskwright.frontends.schema.conditions import FALSE, Condition, Count, Junction, Selector, ValueTest, atoms
 from maskwright.frontends.schema.values import unite
 
 if TYPE_CHECKING:
@@ -158,6 +158,8 @@ class Machine:
             if not untried:
                 position.dead_in_epoch = self.solver.epoch
                 path.pop()
+                if path and path[-1][1] and self._has_hopeless_part(path[-1][0]):
+                    path[-1][1].clear()
                 continue
             step = untried.pop()
             verdict = self._verdict(step)
@@ -171,6 +173,18 @@ class Machine:
                     step = earlier
                 return True
         return False
+
+    def _has_hopeless_part(self, position: Position) -> bool:
+        """One demand that cannot be met would be tried with every way of meeting the others."""
+        condition = position.condition
+        if position.value is not None or not isinstance(condition, Junction) or not condition.needs_all:
+            return False
+        self.algebra.meter.descend()
+        is_hopeless = not all(
+            self.is_live(self.between(position.progress, part, position.used)) for part in condition.parts
+        )
+        self.algebra.meter.ascend()
+        return is_hopeless
 
     def _verdict(self, position: Position) -> bool | None:
         if position.is_live:

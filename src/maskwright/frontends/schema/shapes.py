@@ -142,7 +142,7 @@ class ObjectShape(Shape):
     def as_condition(self, algebra: Algebra) -> Condition:
         conditions = algebra.conditions
         parts = [conditions.member(name, algebra.anything, True, False) for name in self.required]
-        parts += [conditions.member(name, schema, True, True) for name, schema in self.named.items()]
+        parts += [conditions.member(name, algebra.resolved(schema), True, True) for name, schema in self.named.items()]
         for term, schema in self.rules:
             parts.append(conditions.count(Selector(term, frozenset(self.named), 0), schema, False, False, 0))
         return conditions.join(True, [*parts, self.condition])

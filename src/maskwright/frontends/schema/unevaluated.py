@@ -79,7 +79,7 @@ class Unevaluated(Alias):
             choices += [self._ways(part) for part in node.children("allOf")]
             choices += [self._optional([part]) for part in node.children("anyOf")]
             choices.append(self._optional(node.children("oneOf")))
-            for key, consequence in node.dependencies():
+            for key, consequence in node.dependencies() if self.keyword == "unevaluatedProperties" else []:
                 choices.append([_Way([]), *self._guarded([node.requiring([key])], consequence)])
             if node.get("if") is not None:
                 test = node.child("if")
