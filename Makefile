@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 SOURCES := setup.py pyproject.toml constraints.txt $(shell find src/maskwright -type f -not -name '*.pyc')
 ENGINE_TESTS := tests/automata tests/engine tests/frontends
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench test-vllm test-sglang
 
 demo: $(VENV)/installed-local
 	@$(BIN)/python examples/eiffel.py
@@ -23,6 +23,19 @@ lint: $(VENV)/installed-dev
 
 bench: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks masks $(CASES) $(OPTIONS)
+
+# The hosts run live, on the CPU, in environments of their own.
+test-vllm: .venv-vllm-0.33/installed-host
+	.venv-vllm-0.32/bin/python -m pytest tests/integrations/vllm
+	.venv-vllm-0.33/bin/python -m pytest tests/integrations/vllm
+
+test-sglang: .venv-sglang/installed-host
+	.venv-sglang/bin/python -m pytest tests/integrations/sglang
+
+.venv-%/installed-host: $(SOURCES)
+	@rm -rf build/lib.*
+	$(PYTHON) -m benchmarks.hosts.install $*
+	@touch $@
 
 $(BIN)/python:
 	@$(PYTHON) -m venv $(VENV)

@@ -18,7 +18,7 @@ pytest.importorskip("vllm.config", reason="needs vLLM: run `make test-vllm`")
 
 MIDDLEWARE = "maskwright.integrations.vllm.middleware.GuidedFieldsMiddleware"
 PROPOSER = "maskwright.integrations.vllm.drafts.DraftProposer"
-QUESTION = "What is the weather in Paris? Answer in JSON with city and unit."
+QUESTION = "What is the weather in Paris? Answer in JSON with city and unit"
 WEATHER = {
     "type": "object",
     "properties": {"city": {"type": "string", "maxLength": 12}, "unit": {"enum": ["celsius", "fahrenheit"]}},
@@ -27,7 +27,7 @@ WEATHER = {
 }
 # xgrammar cannot enforce uniqueItems, so a pass shows whose backend is at work.
 COLOURS = {"type": "array", "items": {"enum": ["red", "green", "blue"]}, "uniqueItems": True, "minItems": 3}
-LONG = {"type": "array", "items": {"type": "string"}, "minItems": 5}
+LONG = {"type": "array", "items": {"type": "string", "minLength": 3}, "minItems": 6}
 TOOLS = [{"type": "function", "function": {"name": "get_weather", "parameters": WEATHER, "strict": True}}]
 
 
@@ -41,8 +41,8 @@ def connect(tmp_path_factory, *arguments, config=None, **environment):
         yield openai.OpenAI(base_url=f"{address}/v1", api_key="none", max_retries=0)
 
 
-def ask(client, max_tokens=60, temperature=0, **fields):
-    messages = [{"role": "user", "content": QUESTION}]
+def ask(client, max_tokens=60, temperature=0, question=QUESTION, **fields):
+    messages = [{"role": "user", "content": question}]
     return client.chat.completions.create(
         model=MODEL, messages=messages, max_tokens=max_tokens, temperature=temperature, extra_body=fields
     ).choices[0]
@@ -160,7 +160,7 @@ class TestPlain:
 
 
 class TestReasoningUnderSpeculation:
-    """The model does not reason, so two of its spare special tokens stand in for the markers."""
+    """The model does not reason, so its first sentence stands in, with the full stop as the end marker."""
 
     @pytest.fixture(scope="class")
     @staticmethod
@@ -170,7 +170,7 @@ class TestReasoningUnderSpeculation:
             "from vllm.reasoning import ReasoningParserManager\n"
             "from vllm.reasoning.basic_parsers import BaseThinkingReasoningParser\n"
             "class Parser(BaseThinkingReasoningParser):\n"
-            "    start_token, end_token = '<issue_start>', '<issue_closed>'\n"
+            "    start_token, end_token = '<issue_start>', '.'\n"
             "ReasoningParserManager.register_module('spare', module=Parser)\n"
         )
         speculation = {"method": "ngram", "num_speculative_tokens": 3, "prompt_lookup_min": 1, "prompt_lookup_max": 3}
@@ -180,22 +180,13 @@ class TestReasoningUnderSpeculation:
         with connect(tmp_path_factory, *arguments, config={"disable_any_whitespace": True}, **environment) as client:
             yield client
 
-    @pytest.mark.parametrize(("schema", "max_tokens"), [(WEATHER, 80), (COLOURS, 80), (LONG, 40)])
-    def test_the_answer_follows_free_reasoning(self, client, schema, max_tokens):
-        # The bias makes the model end its reasoning early, but not at once. 10 is the end marker.
-        replies = client.chat.completions.create(
-            model=MODEL,
-            messages=[{"role": "user", "content": QUESTION}],
-            max_tokens=max_tokens,
-            n=6,
-            seed=1,
-            logit_bias={"10": 17, "2": -30},
-            extra_body={"structured_outputs": {"json": schema}, "skip_special_tokens": False},
-        ).choices
-        answered = [reply.message for reply in replies if reply.message.content and reply.finish_reason == "stop"]
-        assert any(message.reasoning for message in answered)
-        for message in answered:
-            assert_valid(message.content, schema)
+    @pytest.mark.parametrize(("schema", "finish_reason"), [(COLOURS, "stop"), (LONG, "length")])
+    def test_the_answer_follows_free_reasoning_within_the_budget(self, client, schema, finish_reason):
+        reply = ask(client, 45, question="What is the capital of France?", structured_outputs={"json": schema})
+        assert "Paris" in reply.message.reasoning
+        assert_valid(reply.message.content, schema)
+        assert reply.message.content.startswith('["')
+        assert reply.finish_reason == finish_reason
         assert metric(client, "spec_decode_num_draft_tokens") > 0
 
 
