@@ -12,6 +12,10 @@ from reference import BYTES, accepts, allowed, compiled, random_text
 
 import maskwright as mw
 from maskwright.backends.native import NativeBackend
+from maskwright.engine.constraint import current_arena
+from maskwright.engine.parser import Parser
+from maskwright.frontends.grammars.lower import lower_gbnf
+from maskwright.frontends.regex.lower import python_regex
 from maskwright.limits import Limits
 
 DIALECTS = {"gbnf": mw.Gbnf, "lark": mw.Lark}
@@ -142,6 +146,24 @@ def test_recursion_at_an_edge_makes_no_new_states(text, round):
             assert byte in allowed(matcher) and matcher.accept(byte)
         sizes.append(constraint.nbytes)
     assert sizes[0] == sizes[1]
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        'text ::= ([^<] | "<" [^|])*',
+        'text ::= [^<] text | "<" [^|] text | ""',
+        'text ::= text [^<] | text "<" [^|] | ""',
+        'text ::= [^<] text | "<" opened | ""\nopened ::= [^|] text',
+    ],
+)
+def test_regular_rules_are_one_lexeme_however_they_are_written(rules):
+    arena = current_arena(BYTES, Limits())
+    with arena.meter.lock:
+        arena.meter.start_compile(Limits().compile_work)
+        parser = Parser(arena, lower_gbnf(f'root ::= text "<|"\n{rules}', arena))
+        tops = {thread.expr for thread in parser.threads(parser.start)}
+        assert arena.lexeme(arena.text, python_regex(arena.text.terms, "([^<]|<[^|])*")) in tops
 
 
 def test_options_that_the_vocabulary_cannot_spell_are_never_begun():

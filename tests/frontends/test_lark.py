@@ -50,6 +50,7 @@ def texts_over(alphabet, longest):
         ("start: C\nC: /<.*?>/ | /#.*/", "<>#"),
         ("start: /<.*?>|#.*/", "<>#"),
         ("start: C\nC: /<.*?>/+", "<>a"),
+        ('start: C\nC: TAG "a"?\nTAG: /<.*?>/', "<>a"),
         ("start: X D\n%import common.INT -> X\n%import common.DIGIT -> D\n%import common (WS)\n%ignore WS", "1 a"),
     ],
 )

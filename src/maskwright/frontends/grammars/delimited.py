@@ -4,6 +4,8 @@ The delimiter stays a literal of its own, so that it can name a special token an
 lexeme, whatever follows.
 """
 
+from typing import Final
+
 from maskwright.frontends.grammars.tree import (
     ANY_CHARACTER,
     ANY_TEXT,
@@ -16,13 +18,15 @@ from maskwright.frontends.grammars.tree import (
     Without,
 )
 
+MAX_DELIMITER_LENGTH: Final = 1000  # finding how delimiters overlap is quadratic
+
 
 def shortest_match(node: Shortest) -> Node:
     """What `node` means, in terms of the other kinds."""
     body = node.parts[0]
     offset = node.offset
     last = body.parts[-1] if isinstance(body, Series) and body.parts else body
-    if last is body or not isinstance(last, Text) or not last.text:
+    if last is body or not isinstance(last, Text) or not 0 < len(last.text) <= MAX_DELIMITER_LENGTH:
         return Both([body, Without([Series([body, ANY_CHARACTER, ANY_TEXT], offset)], offset)], offset)
     lead = Series(body.parts[:-1], offset)
     return Series([text_before(lead, [last.text], last.text), last], offset)

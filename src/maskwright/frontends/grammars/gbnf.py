@@ -17,7 +17,7 @@ _RULE_HEAD: Final = re.compile(r'[\w.-]++[ \t]*+(?:\[(?:[^\]"\n]|"[^"\n]*+")*+\]
 _NAMED_CLASS: Final = re.compile(r"\\(?:([dswDSW])|([pP])(?:\{([^}\n]*)\}|(\w)))")
 
 
-@lru_cache(maxsize=4)  # `Grammar(text)` has just read it
+@lru_cache(maxsize=2)  # `Grammar(text)` has just read it
 def read_gbnf(text: str) -> Rules:
     return GbnfReader(clean_source(text), 0).grammar()
 
@@ -95,6 +95,7 @@ class GbnfReader(Reader):
         pairs: list[tuple[int, int]] = []
         named: dict[str, Ranges] = {}
         while self.peek() != "]":
+            self.count(1)
             item = self.position
             found = _NAMED_CLASS.match(self.source, item) if self.peek() == "\\" else None
             if found is not None:
@@ -130,5 +131,5 @@ class GbnfReader(Reader):
         members = unicode.property_class(name, False) if letter in "pP" else unicode.shorthand_class(letter.lower())
         if members is None:
             raise self.error(f"there is no Unicode property {name!r}")
-        self.elements += len(members)  # large classes count towards the size of the grammar
+        self.count(len(members) >> 3)
         return ranges.complement(members) if letter.isupper() else members

@@ -48,7 +48,7 @@ class TemplateUse(Node):
         self.name = name
 
 
-@lru_cache(maxsize=4)  # `Grammar(text)` has just read it
+@lru_cache(maxsize=2)  # `Grammar(text)` has just read it
 def read_lark(text: str) -> Definitions:
     return _LarkReader(clean_source(text), 0, 0).grammar()
 
@@ -136,7 +136,7 @@ class _LarkReader(Reader):
             if earlier.parameters != definition.parameters or earlier.is_lexeme != definition.is_lexeme:
                 raise self.error_at(f"{name} must keep its parameters and attributes", start)
             options = earlier.body.parts if isinstance(earlier.body, Either) else [earlier.body]
-            self.elements += len(options)
+            self.count(len(options))
             definition.body = Either([*options, definition.body], start)
         self._found.by_name[name] = definition
 
@@ -231,6 +231,7 @@ class _LarkReader(Reader):
         arguments: list[Node] = []
         self._descend()
         while not arguments or self.take(","):
+            self.count(1)
             arguments.append(self.atom(self.skip_blanks()))
         self._level -= 1
         self.expect("}")

@@ -36,7 +36,6 @@ class _Scope:
         self._terminals = Terminals(definitions, meter)
         self._instances: dict[tuple[object, ...], str] = {}
         self._pending: list[tuple[str, Node, dict[str, Node]]] = []  # name, body, arguments by parameter
-        self._lexemes: dict[Node, Node] = {}
         self._ignored = Name(IGNORED + suffix, definitions.offset) if definitions.ignored else None
 
     def write_all(self) -> str:
@@ -44,18 +43,18 @@ class _Scope:
         definitions = self._definitions
         if "start" not in definitions.by_name:
             raise self._error("the grammar has no rule named start", definitions)
+        for name, body in self._terminals.bodies.items():
+            self._bodies[name + self._suffix] = self._renamed(body)
         for name, definition in definitions.by_name.items():
-            if definition.is_lexeme:
-                self._bodies[name + self._suffix] = self._lexeme(definition.body)
-            elif not definition.parameters:
+            if not definition.is_lexeme and not definition.parameters:
                 self._pending.append((name, definition.body, {}))
         entry = self._in_rule(Name("start", definitions.offset), {})
         for name, body, arguments in self._pending:  # it grows with each new use of a template
             self._bodies[name + self._suffix] = self._in_rule(body, arguments)
         if self._ignored is not None:
-            skipped = Either([self._terminals.standalone(node) for node in definitions.ignored], definitions.offset)
+            skipped = Either([self._terminals.as_whole(node) for node in definitions.ignored], definitions.offset)
             most = 1 if definitions.options.get("ignore_once") else UNBOUNDED
-            self._bodies[self._ignored.name] = Repeated(self._lexeme(skipped), 0, most)
+            self._bodies[self._ignored.name] = Repeated(self._renamed(skipped), 0, most)
             if definitions.options.get("allow_initial_skip", True):
                 entry = Series([self._ignored, entry], entry.offset)
         self._bodies["%start" + self._suffix] = entry
@@ -78,11 +77,11 @@ class _Scope:
             if definition is not None and definition.parameters:
                 raise self._error(f"the template {node.name} needs arguments", node)
             if definition is None or not definition.is_lexeme:
-                return Name(node.name + self._suffix, node.offset) if self._suffix else node
+                return self._renamed(node)
         if isinstance(node, Definitions):
             node = Name(_Scope(node, self._bodies, f"@{node.offset}", self._meter).write_all(), node.offset)
         elif not isinstance(node, (Tokens, Json)):
-            node = self._lexeme(self._terminals.standalone(node))
+            node = self._renamed(self._terminals.as_whole(node))
         # After each terminal, not before: a rule's last call stays its last part, and alternatives differ at once.
         return node if self._ignored is None else Series([node, self._ignored], node.offset)
 
@@ -106,18 +105,13 @@ class _Scope:
             self._pending.append((instance, template.body, dict(zip(template.parameters, values, strict=True))))
         return Name(instance, node.offset)
 
-    def _lexeme(self, node: Node) -> Node:
+    def _renamed(self, node: Node) -> Node:
         """`node` with the names that it has in `bodies`."""
-        if not self._suffix or not (node.parts or isinstance(node, Name)):
+        if not self._suffix:
             return node
-        found = self._lexemes.get(node)
-        if found is None:
-            if isinstance(node, Name):
-                found = Name(node.name + self._suffix, node.offset)
-            else:
-                found = node.with_parts([self._lexeme(part) for part in node.parts])
-            self._lexemes[node] = found
-        return found
+        if isinstance(node, Name):
+            return Name(node.name + self._suffix, node.offset)
+        return node.with_parts([self._renamed(part) for part in node.parts])
 
     def _error(self, cause: str, node: Node) -> ConstraintError:
         return error_in_text(cause, self._definitions.source, node.offset)

@@ -27,6 +27,7 @@ from maskwright.frontends.grammars.tree import (
 from maskwright.frontends.regex.lower import has_lazy_quantifier
 from maskwright.limits import Meter
 
+_AS_WHOLE: Final = "!"  # ends a name
 _LAZY: Final = 1
 _LOOKS_AROUND: Final = 2
 _REGEX_PARTS: Final = re.compile(r"\\.|\[\^?\]?(?:[^\]\\]|\\.)*+\]|[()|]", re.DOTALL)
@@ -39,50 +40,55 @@ class Terminals:
     def __init__(self, definitions: Definitions, meter: Meter) -> None:
         self._definitions = definitions
         self._meter = meter
+        self.bodies: dict[str, Node] = {}  # of each as a part of others, and as a whole where that differs
         self._traits: dict[str, int] = {}
         self._node_traits: dict[Node, int] = {}
-        self._rewritten: dict[Node, Node] = {}
         names = [name for name, definition in definitions.by_name.items() if definition.is_lexeme]
         places = {name: place for place, name in enumerate(names)}
         bodies = [definitions.by_name[name].body for name in names]
         edges = [[places[use.name] for use in names_in(body) if use.name in places] for body in bodies]
         for component in components(edges, list(range(len(names)))):
-            place = component[-1]
+            name = names[component[-1]]
+            body = self.bodies[name] = bodies[component[-1]]
             if is_cycle(edges, component):
-                raise self._error(f"the terminal {names[place]} refers to itself: only rules can", bodies[place])
-            self._traits[names[place]] = self._traits_of(bodies[place])
+                raise self._error(f"the terminal {name} refers to itself: only rules can", body)
+            self._traits[name] = self._traits_of(body)
+            if self._traits[name] != 0:
+                self.bodies[name + _AS_WHOLE] = self.as_whole(body)
 
-    def standalone(self, node: Node) -> Node:
-        """`node` as a whole terminal. The result refers to other terminals only as parts of it."""
-        if self._traits_of(node) == 0:
-            return node
-        found = self._rewritten.get(node)
-        if found is None:
-            self._meter.descend()
-            found = self._rewritten[node] = self._rewrite(node)
-            self._meter.ascend()
-        return found
-
-    def _rewrite(self, node: Node) -> Node:
-        """A lazy quantifier shortens the alternative, or the round of a repeat, that it stands in."""
+    def as_whole(self, node: Node) -> Node:
+        """`node` as a whole terminal. Laziness shortens the alternative, or the round of a repeat, that has it."""
         traits = self._traits_of(node)
+        if traits == 0:
+            return node
         if isinstance(node, Name):
-            return self.standalone(self._definitions.by_name[node.name].body)
+            return Name(node.name + _AS_WHOLE, node.offset)
+        if isinstance(node, Series) and traits & _LAZY:
+            # What is optional at the end is kept: the shortest match of the whole would never hold it.
+            stop = len(node.parts)
+            while self._is_plain_option(node.parts[stop - 1]):
+                stop -= 1
+            if stop < len(node.parts):
+                lead = node.parts[0] if stop == 1 else node.with_parts(node.parts[:stop])
+                return node.with_parts([self.as_whole(lead), *node.parts[stop:]])
         if isinstance(node, Shortest) and traits & _LOOKS_AROUND:
             return node.with_parts([Pattern(self._as_regex(node.parts[0]), "", node.offset)])
         if isinstance(node, Shortest):
             return node
         if isinstance(node, Repeated) and not traits & _LOOKS_AROUND:
-            return Repeated(self.standalone(node.parts[0]), node.least, node.most)
+            return Repeated(self.as_whole(node.parts[0]), node.least, node.most)
         if not isinstance(node, (Series, Repeated, Pattern)):
-            return node.with_parts([self.standalone(part) for part in node.parts])
+            return node.with_parts([self.as_whole(part) for part in node.parts])
         if isinstance(node, Pattern):
             options = _alternatives(node) if traits & _LAZY else []
             if len(options) > 1:
-                return Either([self.standalone(option) for option in options], node.offset)
+                return Either([self.as_whole(option) for option in options], node.offset)
         elif traits & _LOOKS_AROUND:
             node = Pattern(self._as_regex(node), "", node.offset)
         return Shortest([node], node.offset) if traits & _LAZY else node
+
+    def _is_plain_option(self, node: Node) -> bool:
+        return isinstance(node, Repeated) and node.least == 0 and self._traits_of(node) == 0
 
     def _traits_of(self, node: Node) -> int:
         if isinstance(node, (Text, Characters)):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Final
 from maskwright.automata import ranges
 from maskwright.automata.term import UNBOUNDED
 from maskwright.errors import ConstraintError
-from maskwright.frontends.grammars.delimited import text_before
+from maskwright.frontends.grammars.delimited import MAX_DELIMITER_LENGTH, text_before
 from maskwright.frontends.grammars.reader import is_digit
 from maskwright.frontends.grammars.tree import (
     ANY_TEXT,
@@ -33,7 +33,6 @@ MACROS: Final = {
     "TagDispatch": '("tag", rule) pairs, loop_after_dispatch=true or false, and excludes=("text", ...)',
     "TokenTagDispatch": "(id, rule) pairs, loop_after_dispatch=true or false, and excludes=(id, ...)",
 }
-_MAX_DELIMITERS: Final = 500  # each is compared with all the others
 
 
 def read_macro(reader: GbnfReader, name: str, start: int) -> Node:
@@ -87,8 +86,9 @@ class _Macro:
     def _free_text(self, tags: list[str], excludes: list[str]) -> tuple[Node, list[Node]]:
         """Text without any of them, and for each tag the text up to and with its first occurrence."""
         delimiters = tags + excludes
-        if "" in delimiters or len(delimiters) > _MAX_DELIMITERS:
-            raise self.reader.error_at(f"{self.name} takes up to {_MAX_DELIMITERS} texts, none empty", self.start)
+        if not all(0 < len(text) <= MAX_DELIMITER_LENGTH for text in delimiters):
+            raise self.reader.error_at(f"{self.name} takes texts of 1 to {MAX_DELIMITER_LENGTH} characters", self.start)
+        self.reader.count(len(tags) * sum([1 + (len(text) >> 4) for text in delimiters]))
         leads: list[Node] = []
         for tag in tags:
             if any(other in tag[:-1] for other in delimiters):
@@ -116,6 +116,7 @@ class _Macro:
         reader.expect("(")
         values: list[object] = []
         while reader.skip_layout() != ")":
+            reader.count(1)
             value = self._value(is_nested)
             if isinstance(value, Name) and not is_nested and reader.take("="):
                 self.options[value.name] = self._value(is_nested)

@@ -96,9 +96,7 @@ class Reader:
         group = Group("", self.position)
         while True:
             character = self.next_in_body(len(outer) > 0)
-            self.elements += 1
-            if self.elements > MAX_ELEMENTS:
-                raise self.error(f"a grammar may have at most {MAX_ELEMENTS:,} elements")
+            self.count(1)
             if character == group.closer:
                 self._end_option(group)
                 node = self._within_depth(group.whole())
@@ -121,6 +119,11 @@ class Reader:
                 else:
                     outer.append(group)
                     group = opened
+
+    def count(self, elements: int) -> None:
+        self.elements += elements
+        if self.elements > MAX_ELEMENTS:
+            raise self.error(f"a grammar may have at most {MAX_ELEMENTS:,} elements")
 
     def _end_option(self, group: Group) -> None:
         if group.negations or (group.operands and not group.parts):
@@ -262,6 +265,7 @@ class Reader:
         is_wildcard = self.take("*")
         is_inverted = is_wildcard or self.take("^")
         while not is_wildcard and (not pairs or self.take(",")):
+            self.count(1)
             first = self.number()
             last = self.number() if self.take("-") else first
             if last < first:
