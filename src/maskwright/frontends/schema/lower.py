@@ -5,8 +5,9 @@ from maskwright.engine.grammar import Expr
 from maskwright.errors import ConstraintError
 from maskwright.frontends.schema.algebra import Algebra, Combination, Schema
 from maskwright.frontends.schema.check import checked_document
+from maskwright.frontends.schema.document import Raw
 from maskwright.frontends.schema.grammar import JsonGrammar
-from maskwright.frontends.schema.layout import shared_layout
+from maskwright.frontends.schema.layout import Layout, shared_layout
 from maskwright.frontends.schema.reader import Node, Reader
 from maskwright.frontends.schema.shapes import ArrayShape, ObjectShape
 from maskwright.frontends.schema.solver import Solver
@@ -14,20 +15,20 @@ from maskwright.frontends.specs import JsonSchema
 
 
 def lower_schema(spec: JsonSchema, arena: Arena) -> Expr:
-    grammar, root = read_schema(spec, arena)
+    layout = shared_layout(arena, spec.whitespace, spec.whitespace_pattern)
+    grammar, root = read_schema(spec.schema, layout, spec.key_order == "any", spec.close_objects)
     return grammar.value(root, 0)
 
 
-def read_schema(spec: JsonSchema, arena: Arena) -> tuple[JsonGrammar, Schema]:
+def read_schema(raw: Raw | bool, layout: Layout, any_key_order: bool, closes: bool) -> tuple[JsonGrammar, Schema]:
     """Check the schema, and expand no more of it than proves that it has a value."""
-    raw = spec.schema
+    arena = layout.arena
     if raw is False:
         raise ConstraintError("the schema is false: no value satisfies it", "#")
-    layout = shared_layout(arena, spec.whitespace, spec.whitespace_pattern)
     document = checked_document(raw if isinstance(raw, dict) else {}, arena.json.terms)
     algebra = Algebra(arena.json.terms)
     root = Reader(document, algebra).shared(document.root, document.root_scope)
-    solver = Solver(arena, algebra, spec.key_order == "any", spec.close_objects)
+    solver = Solver(arena, algebra, any_key_order, closes)
     if not solver.is_satisfiable(root):
         cause = "no value satisfies this schema"
         if not arena.spells_printable_ascii:

@@ -8,6 +8,7 @@ from maskwright.engine.grammar import Expr, Lazy, either
 from maskwright.errors import ConstraintError
 from maskwright.frontends.schema.algebra import Algebra, Leaf, Schema
 from maskwright.frontends.schema.grammar import JsonGrammar
+from maskwright.frontends.schema.layout import shared_layout
 from maskwright.frontends.schema.lower import read_schema
 from maskwright.frontends.schema.numbers import ALL_NUMBERS, NO_NUMBERS
 from maskwright.frontends.schema.objects import ObjectMachine
@@ -35,13 +36,9 @@ def schema_format(arena: Arena, fields: Fields, name: str, style_name: str, is_c
     close_objects = fields.flag("close_objects", is_call or style is not None)
     excluded = fields.markers("excludes", False)
     try:
-        spec = JsonSchema(
-            raw,
-            "any" if is_any_order else "declared",
-            whitespace_pattern=None if max_blanks < 0 else f"[ \t\r\n]{{0,{max_blanks}}}",
-            close_objects=close_objects,
-        )
-        grammar, root = read_schema(spec, arena)
+        layout = shared_layout(arena, "flexible", None if max_blanks < 0 else f"[ \t\r\n]{{0,{max_blanks}}}")
+        schema = JsonSchema(raw).schema if isinstance(raw, str) else raw
+        grammar, root = read_schema(schema, layout, is_any_order, close_objects)
     except ConstraintError as error:
         raise fields.relocated(error, name) from None
     algebra = grammar.algebra
