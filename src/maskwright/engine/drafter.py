@@ -7,6 +7,7 @@ from maskwright.engine.cursor import Cursor
 from maskwright.engine.draft_guesses import CONTEXT_BYTES, Guesses
 from maskwright.engine.draft_json import Habits, JsonScan
 from maskwright.engine.draft_ngrams import Ngrams
+from maskwright.engine.draft_reasons import Draft
 from maskwright.engine.drafts import PromptIndex
 from maskwright.vocabulary import Vocabulary
 
@@ -14,24 +15,6 @@ _BYTES_PER_TOKEN: Final = 5  # more than most texts have, so that a draft seldom
 _MOST_BYTES: Final = 4096
 _EXPECTED_OUTPUT_BYTES: Final = 512
 _HABITS_KEY: Final = ("draft habits",)
-
-
-class Draft:
-    """Texts, with a special token after each but the last."""
-
-    def __init__(self, text: bytes, special_tokens: list[tuple[int, int]]) -> None:
-        self._text = text
-        self._special_tokens = special_tokens
-
-    def tokens(self, vocabulary: Vocabulary) -> list[int]:
-        """As the tokenizer writes them. It needs no lock."""
-        tokens: list[int] = []
-        start = 0
-        for token, offset in self._special_tokens:
-            tokens += vocabulary.encode(self._text[start:offset])
-            tokens.append(token)
-            start = offset
-        return tokens + vocabulary.encode(self._text[start:])
 
 
 class Drafter:
@@ -58,10 +41,7 @@ class Drafter:
             prompt = self._no_prompt = self._no_prompt or PromptIndex(vocabulary, [])
         last_token = vocabulary.decode(tokens[-1:])
         guesses = Guesses(cursor, self._scan.copy(), prompt, self._ngrams, self._tail, last_token)
-        guesses.write(min(_BYTES_PER_TOKEN * (limit + 3), _MOST_BYTES))
-        if guesses.seems_finished:
-            guesses.special_tokens.append((vocabulary.eos_token_ids[0], len(cursor.text)))
-        return Draft(cursor.text, guesses.special_tokens)
+        return guesses.write(min(_BYTES_PER_TOKEN * (limit + 3), _MOST_BYTES))
 
 
 def _shared_habits(arena: Arena) -> Habits:

@@ -10,6 +10,7 @@ _QUESTION_BYTES: Final = 2048
 _BACKGROUND_BYTES: Final = 4096
 _MOST_PHRASES: Final = 48
 _MOST_WORDS: Final = 8
+_NEAR_BYTES: Final = 24
 _STEM_BYTES: Final = 5
 _SHORT_WORD_BYTES: Final = 2
 
@@ -22,6 +23,7 @@ _PHRASE: Final = re.compile(
 _SENTENCE_ENDS: Final = (b"\n", b". ", b"? ", b"! ")
 # Lower case, with a space for every other ASCII byte, so that "new_york" finds "New York" at the same offset.
 _FOLDED: Final = bytes([byte if byte >= 0x80 or chr(byte).isalnum() else 0x20 for byte in range(256)]).lower()
+_LIST_PUNCTUATION: Final = b" ,'\"`"
 _QUOTES: Final = b"'\"`"
 
 
@@ -35,6 +37,7 @@ class Phrase:
     def __init__(self, text: bytes, start: int, stop: int, is_number: bool, repeats: int) -> None:
         self.text = text
         self.folded = fold(text)
+        self.opening = text if is_number else b'"' + text  # as a JSON value
         self.start = start
         self.stop = stop
         self.is_number = is_number
@@ -56,7 +59,7 @@ class PromptIndex:
         self._question = self._folded[: stop - start + 2]
         self.phrases = _find_phrases(self._near[: len(self._question)])
 
-    def places_of(self, name: bytes) -> list[int]:
+    def _places_of(self, name: bytes) -> list[int]:
         """For each word of `name`, where the question first has it or one that starts alike, or -1."""
         places: list[int] = []
         for word in fold(name).split()[:_MOST_WORDS]:
@@ -66,11 +69,36 @@ class PromptIndex:
 
     def mention(self, name: bytes) -> float:
         """The share of the words of `name` that the question has."""
-        places = self.places_of(name)
+        places = self._places_of(name)
         return 1 - places.count(-1) / len(places) if places else 0.0
 
-    def are_listed_together(self, first: Phrase, second: Phrase) -> bool:
-        return first.stop <= second.start and self._folded[first.stop : second.start].strip() in (b"", b"and", b"or")
+    def unused_phrases(self, values: list[bytes]) -> list[Phrase]:
+        """Those that are not among `values`, which are folded."""
+        counts: dict[bytes, int] = {}
+        for value in values if self.phrases else []:
+            counts[value] = counts.get(value, 0) + 1
+        return [phrase for phrase in self.phrases if counts.get(phrase.folded, 0) <= phrase.repeats]
+
+    def listed_after(self, values: list[bytes], unused: list[Phrase]) -> Phrase | None:
+        """The one of `unused` that the question lists right after the latest of `values`."""
+        for index in range(1, len(self.phrases) if values else 0):
+            before, phrase = self.phrases[index - 1], self.phrases[index]
+            if before.folded == values[-1] and phrase in unused:
+                between = self._near[before.stop : phrase.start]
+                if between.strip(_LIST_PUNCTUATION) in (b"", b"and", b"or"):
+                    return phrase
+        return None
+
+    def nearest_to(self, name: bytes, phrases: list[Phrase]) -> Phrase | None:
+        """The one that stands by a word of `name`. Values more often follow their names than precede them."""
+        best: Phrase | None = None
+        least = _NEAR_BYTES
+        for place in self._places_of(name) if phrases else []:
+            for phrase in phrases if place >= 0 else []:
+                distance = phrase.start - place if place < phrase.start else 4 * abs(place - phrase.stop) + 8
+                if distance < least:
+                    best, least = phrase, distance
+        return best
 
     def rest_of(self, beginning: bytes) -> bytes | None:
         """What completes the quotation, phrase or word that starts with `beginning`, if the prompt has one."""

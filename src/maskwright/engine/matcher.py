@@ -159,14 +159,19 @@ class Matcher:
 
     def draft(self, limit: int, prompt: PromptIndex | None = None) -> list[int]:
         """Up to `limit` likely next tokens, all allowed."""
+        return self.draft_with_kinds(limit, prompt)[0]
+
+    def draft_with_kinds(self, limit: int, prompt: PromptIndex | None = None) -> tuple[list[int], list[int]]:
+        """`draft`, and a number for each token that tells how it was guessed, to keep acceptance rates by."""
         if limit <= 0 or self._is_terminated:
-            return []
+            return [], []
         with self._meter.lock:
             if self._drafter is None:
                 self._drafter = Drafter(self.vocabulary, self._arena)
             draft = self._drafter.draft(self._cursor(), limit, prompt)
         tokens = draft.tokens(self.vocabulary)[:limit]
-        return tokens[: self.validate(tokens)]
+        tokens = tokens[: self.validate(tokens)]
+        return tokens, draft.kinds(self.vocabulary, tokens)
 
     def _cursor(self) -> Cursor:
         self._meter.start_step(self._step_work)

@@ -4,39 +4,48 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
-from operator import mul
+from itertools import takewhile
 
-LONGEST_DRAFT = 32
+from maskwright.backends.protocol import Matcher
+from maskwright.engine import draft_reasons
+from maskwright.engine.drafts import PromptIndex
+from maskwright.engine.matcher import Matcher as NativeMatcher
 
-# A drafted token's kind is one of these two, or, for punctuation and blank space, its own id.
-_FORCED = -1
-_WORD = -2
-_SAMPLED = -3  # stands before the first token of a draft
+LONGEST_DRAFT = 48
 
-_PRIOR_ACCEPTANCE = 0.85
+_PRIOR_FOR_GUESSES = 0.7
+_PRIOR_FOR_THE_REST = 0.97
+_SURE = 0.9
 _PRIOR_WEIGHT = 2.0
-_MEMORY = 0.98  # the share of past observations that survives a new one
+_MEMORY = 0.99  # the share of past observations that survives a new one
 _MOST_CONTEXTS = 16_384
-_SEQUENCE_COST_IN_TOKENS = 0.5  # a sequence's own attention call, beside its tokens
+_SEQUENCE_COST_IN_TOKENS = 0.75  # a sequence's own attention call, beside its tokens
+
+Context = tuple[bool, int]  # whether a token is the first of its draft, and its kind
 
 
 @dataclass(frozen=True, slots=True)
 class Draft:
     tokens: list[int]
-    contexts: list[tuple[int, int]]  # for each token, the kind of the one before it and its own
+    kinds: list[int]  # as in `draft_reasons`
+
+    @property
+    def contexts(self) -> list[Context]:
+        return [(index == 0, kind) for index, kind in enumerate(self.kinds)]
 
 
 NO_DRAFT = Draft([], [])
 
 
-def describe_draft(tokens: list[int], spellings: list[bytes], forced_bytes: int) -> Draft:
-    kinds = [_SAMPLED]
-    for token, spelling in zip(tokens, spellings, strict=True):
-        forced_bytes -= len(spelling)
-        is_word = not spelling.isascii() or any(map(str.isalnum, spelling.decode()))
-        kinds.append(_FORCED if forced_bytes >= 0 else _WORD if is_word else token)
-    return Draft(tokens, list(pairwise(kinds)))
+def read_draft(matcher: Matcher, limit: int, prompt: PromptIndex, end_tokens: list[int]) -> Draft:
+    """Without an end token: nothing follows it, so it need not run."""
+    if isinstance(matcher, NativeMatcher):
+        tokens, kinds = matcher.draft_with_kinds(limit, prompt)
+    else:  # forced text
+        tokens = matcher.draft(limit, prompt)
+        kinds = [draft_reasons.FORCED] * (len(tokens) - 1) + [1 << draft_reasons.LAST]
+    tokens = list(takewhile(lambda token: token not in end_tokens, tokens))
+    return Draft(tokens, kinds[: len(tokens)])
 
 
 class StepCost:
@@ -58,36 +67,24 @@ class StepCost:
         measured = min(max(slope / intercept, 0.001), 1.0) if intercept > 0 else 1.0
         self.token_share += 0.1 * (measured - self.token_share)
 
-    def in_tokens(self, sequences: int) -> float:
-        """What a step without drafts costs, where each further token costs 1."""
-        return 1 / self.token_share + sequences * (1 + _SEQUENCE_COST_IN_TOKENS)
+    def of_a_pass(self, sequences: int) -> float:
+        """What it costs one of `sequences` to take part in a step, beside its tokens, which cost 1 each."""
+        return 1 / self.token_share / sequences + _SEQUENCE_COST_IN_TOKENS
 
 
 class DraftPlanner:
     def __init__(self, cost: StepCost) -> None:
         self.cost = cost
-        self._outcomes: defaultdict[tuple[int, int], list[float]] = defaultdict(lambda: [0.0, 0.0])  # kept, tried
+        self._outcomes: defaultdict[Context, list[float]] = defaultdict(lambda: [0.0, 0.0])  # kept, tried
 
     def choose_sizes(self, drafts: list[Draft]) -> list[int]:
-        """The lengths that maximise expected tokens per second. `drafts` has an entry for each sampling sequence.
+        """The lengths with the least expected time. `drafts` has an entry for each sampling sequence.
 
-        A drafted token adds its chance of being reached and kept, and one unit of time. So it pays exactly while
-        that chance is above the step's tokens per unit, which rise with the load.
+        Every token of an output runs once in any case. So a draft can only save passes, which get cheaper as more
+        sequences share them, and can only lose the time of its tokens that are rejected.
         """
-        candidates = [
-            (chance, index)
-            for index, draft in enumerate(drafts)
-            for chance in accumulate(map(self._acceptance, draft.contexts), mul)
-        ]
-        sizes = [0] * len(drafts)
-        expected, cost = float(len(drafts)), self.cost.in_tokens(len(drafts))
-        for chance, index in sorted(candidates, reverse=True):
-            if chance * cost <= expected:
-                break
-            sizes[index] += 1
-            expected += chance
-            cost += 1
-        return sizes
+        pass_cost = self.cost.of_a_pass(len(drafts) or 1)
+        return [_best_size(list(map(self._acceptance, draft.contexts)), pass_cost) for draft in drafts]
 
     def observe(self, draft: Draft, sampled: list[int]) -> None:
         """Learn from a step. The first token left out of it is judged too, so a low estimate can recover."""
@@ -97,6 +94,41 @@ class DraftPlanner:
             outcomes = self._outcomes[context]
             outcomes[:] = outcomes[0] * _MEMORY + (drafted == token), outcomes[1] * _MEMORY + 1
 
-    def _acceptance(self, context: tuple[int, int]) -> float:
+    def _acceptance(self, context: Context) -> float:
         kept, tried = self._outcomes.get(context, (0.0, 0.0))
-        return (kept + _PRIOR_ACCEPTANCE * _PRIOR_WEIGHT) / (tried + _PRIOR_WEIGHT)
+        prior = _PRIOR_FOR_GUESSES if context[1] & draft_reasons.GUESS_BITS else _PRIOR_FOR_THE_REST
+        return (kept + prior * _PRIOR_WEIGHT) / (tried + _PRIOR_WEIGHT)
+
+
+def _best_size(acceptances: list[float], pass_cost: float) -> int:
+    """Plans the passes that would get through the draft, from its end back, and returns the size of the first.
+
+    A pass stops just before a doubtful token, which it then samples. After a rejection, the rest is taken to cost
+    what it would have cost had the guess been right.
+    """
+    # Runs of tokens that stand or fall together: each but the first starts with a doubtful one.
+    starts, chances, sure = [0], [1.0], 1.0
+    for position, acceptance in enumerate(acceptances):
+        sure *= acceptance
+        if sure < _SURE:
+            starts.append(position)
+            chances.append(acceptance)
+            sure = 1.0
+        else:
+            chances[-1] *= acceptance
+    starts.append(len(acceptances))
+    costs = [0.0] * len(starts)  # of the rest, once a run's first token has been sampled
+    size = 0
+    for first in reversed(range(len(chances))):
+        reach, spent = 1.0, pass_cost
+        least, size = spent + costs[first + 1], starts[first + 1]
+        for run in range(first + 1, len(chances)):
+            spent += reach * (1 - chances[run]) * costs[run]
+            reach *= chances[run]
+            spent += (1 - reach) * (starts[run + 1] - starts[run])
+            if spent >= least:
+                break
+            if spent + reach * costs[run + 1] < least:
+                least, size = spent + reach * costs[run + 1], starts[run + 1]
+        costs[first] = least
+    return size

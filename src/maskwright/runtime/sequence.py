@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
-from itertools import takewhile
 
 import numpy as np
 
 from maskwright.errors import ConstraintError
 from maskwright.kernels.apply import apply_bitmask
-from maskwright.runtime.drafts import LONGEST_DRAFT, NO_DRAFT, Draft, describe_draft
+from maskwright.runtime.drafts import LONGEST_DRAFT, NO_DRAFT, Draft, read_draft
 from maskwright.runtime.errors import GenerationError
 from maskwright.runtime.kv_cache import KVCache
 from maskwright.runtime.outputs import CompletionOutput, FinishReason, Logprob, TopLogprobs
@@ -53,14 +52,11 @@ class Sequence:
             return NO_DRAFT
         start = time.perf_counter()
         try:
-            proposed = self._matcher.draft(limit, self._request.prompt_index)
-            forced_bytes = len(self._matcher.forced_text()) if proposed else 0
+            return read_draft(self._matcher, limit, self._request.prompt_index, self._end_tokens)
         except ConstraintError:  # a limit, reached on a path that the model may never take
             return NO_DRAFT
-        tokens = list(takewhile(lambda token: token not in self._end_tokens, proposed))  # nothing follows those
-        draft = describe_draft(tokens, [self._spelling(token) for token in tokens], forced_bytes)
-        self._metrics.draft_seconds += time.perf_counter() - start
-        return draft
+        finally:
+            self._metrics.draft_seconds += time.perf_counter() - start
 
     def advance(self, rows: Logits, draft: list[int]) -> list[int]:
         """Sample from each row in turn while the draft foresaw the pick, and return the picks.
