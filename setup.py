@@ -22,7 +22,8 @@ COMPILED += ["frontends/reasoning.py", "frontends/*/**/*.py"]
 # The rest of the package, and the libraries that it uses, are only called: their types do not matter here.
 MYPY_FLAGS = ["--config-file=", "--follow-imports=silent", "--ignore-missing-imports", "--no-site-packages"]
 UNTRACKED_DEALLOCATOR = re.compile(
-    r"(_dealloc\([^)]*\)\n\{\n(?:(?!PyObject_GC_UnTrack|\n\}).)*?) *CPy_TRASHCAN_BEGIN\([^)]*\)\n(.*?) *CPy_TRASHCAN_END\(self\)\n",
+    r"(_dealloc\([^)]*\)\n\{\n(?:(?!PyObject_GC_UnTrack|\n\}).)*?)"
+    r" *CPy_TRASHCAN_BEGIN\([^)]*\)\n(.*?) *CPy_TRASHCAN_END\(self\)\n",
     re.DOTALL,
 )
 

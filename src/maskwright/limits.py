@@ -19,8 +19,8 @@ class Limits:
 
     compile_work: int = 1_500_000
     step_work: int = 1_500_000
-    constraint_bytes: int = 32 << 20  # parser states that one constraint keeps for reuse
-    shared_bytes: int = 192 << 20  # automata and token sets that all constraints of a vocabulary share
+    constraint_bytes: int = 16 << 20  # parser states that one constraint keeps for reuse
+    shared_bytes: int = 96 << 20  # automata and token sets that all constraints of a vocabulary share
 
 
 DEFAULT_LIMITS: Final = Limits()

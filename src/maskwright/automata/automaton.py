@@ -3,7 +3,7 @@
 from typing import Final
 
 from librt.vecs import append, extend, vec
-from mypy_extensions import i32, i64, u8
+from mypy_extensions import i32, i64, mypyc_attr, u8
 
 from maskwright.automata import ranges, search
 from maskwright.automata.charset import CharSet
@@ -35,6 +35,7 @@ class Script:
         self.windows: dict[tuple[Edge, int], CharSet] = {}
 
 
+@mypyc_attr(acyclic=True)
 class StateInfo:
     """Between characters a state is a term. Inside one, it is the moves that the bytes so far leave open."""
 

@@ -13,7 +13,9 @@ from maskwright.frontends.specs import ConstraintSpec
 from maskwright.limits import DEFAULT_LIMITS, Limits
 from maskwright.vocabulary import Vocabulary
 
-DEFAULT_CACHE_BYTES: Final = 128 << 20
+# Native constraints are cheap to compile again, and every one that is kept lengthens the collector's pauses.
+NATIVE_CACHE_BYTES: Final = 24 << 20
+PEER_CACHE_BYTES: Final = 256 << 20
 DEFAULT_DISK_CACHE_BYTES: Final = 1 << 30
 
 
@@ -29,7 +31,7 @@ class Compiler:
         vocabulary: Vocabulary,
         backend: str = "native",
         *,
-        cache_bytes: int = DEFAULT_CACHE_BYTES,
+        cache_bytes: int | None = None,
         disk_cache: bool | str | os.PathLike[str] = True,
         disk_cache_bytes: int = DEFAULT_DISK_CACHE_BYTES,
         limits: Limits = DEFAULT_LIMITS,
@@ -38,6 +40,9 @@ class Compiler:
             raise TypeError(f"expected a Vocabulary, got {type(vocabulary).__name__}: see Vocabulary.from_tokenizer")
         self.vocabulary = vocabulary
         self.backend = backend
+        self._default_choice = parse_backend(backend)
+        if cache_bytes is None:
+            cache_bytes = NATIVE_CACHE_BYTES if self._default_choice.name == "native" else PEER_CACHE_BYTES
         self._cache = CompileCache(cache_bytes)
         self._disk_cache = disk_cache
         self._disk_cache_bytes = disk_cache_bytes
@@ -45,7 +50,6 @@ class Compiler:
         self._backends: dict[str, Backend] = {}
         self._builders: dict[BackendChoice, Callable[[ConstraintSpec], Constraint]] = {}
         self._loading = Lock()
-        self._default_choice = parse_backend(backend)
         self._default_builder = self._builder(self._default_choice)  # a missing extra shows at start-up
 
     @property

@@ -13,7 +13,7 @@ from maskwright.automata.terms import Terms
 from maskwright.vocabulary.subtrees import classes_within
 
 NOT_YET_KNOWN: Final = -1
-_FAR: Final = 1 << 28
+ENDLESS: Final = 1 << 28
 _MAX_TERMS_TO_TRY: Final = 24
 
 
@@ -54,9 +54,9 @@ class FreeRuns:
         for run in runs:
             low, high = self._classes_of(info.script, run.chars)
             worth = (low.bit_count() + high.bit_count()) * min(run.length, 16)
-            if worth > best and run.rest < _FAR:
+            if worth > best and run.rest < ENDLESS:
                 best = worth
-                self.lengths[state] = min(run.length, _FAR)
+                self.lengths[state] = min(run.length, ENDLESS)
                 self.rests[state] = run.rest
                 self.low_classes[state] = low
                 self.high_classes[state] = high

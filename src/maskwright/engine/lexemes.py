@@ -17,7 +17,7 @@ from maskwright.engine.walks import split_by_literal
 if TYPE_CHECKING:
     from maskwright.engine.arena import Arena
 
-_ROOMY_COUNT: Final = 24  # few tokens are longer, so with this much room only those few need a look
+_ROOMY_COUNT: Final = 20  # few tokens are longer, so with this much room only those few need a look
 
 
 @mypyc_attr(acyclic=True)
@@ -135,8 +135,7 @@ class Regular(Lexeme):
         key = self.id << 26 | frontier.id
         found = arena.splits.get(key)
         if found is None:
-            is_roomy = self.least == 0 and self.most >= _ROOMY_COUNT
-            profile = arena.profile(frontier, self.state, _ROOMY_COUNT if is_roomy else 0)
+            profile = arena.profile(frontier, self.state, _ROOMY_COUNT if self.most >= _ROOMY_COUNT else 0)
             kept = BytesWriter()
             kept.append(1)
             for group in range(1, len(profile.states)):

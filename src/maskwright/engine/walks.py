@@ -6,7 +6,7 @@ from librt.vecs import append, extend, vec
 from mypy_extensions import i32, i64
 
 from maskwright.automata.automaton import ACCEPTING, BETWEEN_CHARACTERS, DEAD, FINAL, UNKNOWN
-from maskwright.engine.free_runs import NOT_YET_KNOWN, FreeRuns
+from maskwright.engine.free_runs import ENDLESS, NOT_YET_KNOWN, FreeRuns
 from maskwright.engine.frontiers import Frontier, Frontiers, Split
 
 _NODES_WORTH_LEARNING: Final = 150  # in a subtree, before a state's free run is worked out
@@ -33,7 +33,7 @@ def split_by_literal(frontiers: Frontiers, frontier: Frontier, text: bytes) -> S
 class Survey:
     """Groups the tokens of a walk by where they end: the state, and the characters begun.
 
-    Group 0 holds the subtrees that were taken whole, since they can end within `safe_count` characters.
+    Group 0 holds the subtrees that were taken whole, since they can end at any count from `safe_count` on.
     """
 
     def __init__(self, safe_count: i64, longest_token: i64) -> None:
@@ -60,6 +60,16 @@ class Survey:
             self.states = append(self.states, i32(state))
             self.counts = append(self.counts, count)
         return self._by_count[slot]
+
+
+class Findings:
+    """What a walk found in one subtree."""
+
+    def __init__(self, spans: vec[i32], exits: vec[i32], finals: vec[i32], reach: i64) -> None:
+        self.spans = spans
+        self.exits = exits
+        self.finals = finals
+        self.reach = reach
 
 
 class Walk:
@@ -89,6 +99,39 @@ class Walk:
                 for entry in frontier.entries(slot):
                     self._subtree(i64(entry), state)
 
+    def run_from_root(self, state: i64, known: dict[int, Findings]) -> None:
+        """Many states fall back into one loop after a byte, as text does after half a marker: they share subtrees."""
+        root = self.frontiers.root
+        for slot in range(len(root.labels)):
+            target = self.automaton.step(state, root.labels[slot])
+            if target == DEAD:
+                continue
+            entry = i64(root.nodes[slot])
+            key = target << 8 | slot
+            found = known.get(key)
+            if found is None and not self._is_in_loop(entry, target):
+                self._subtree(entry, state)
+                continue
+            if found is None:
+                apart = Walk(self.frontiers, self.runs, None)
+                apart._subtree(entry, state)
+                found = known[key] = Findings(apart.spans, apart.exits, apart.finals, apart.reach)
+                self.automaton.meter.nbytes += 300 + 4 * (len(found.spans) + len(found.exits) + len(found.finals))
+            if len(found.spans) != 0:
+                self._add_span(found.spans[0], found.spans[1], 0)
+                self.spans = extend(self.spans, found.spans[2:])
+            self.exits = extend(self.exits, found.exits)
+            self.finals = extend(self.finals, found.finals)
+            self.reach = max(self.reach, found.reach)
+
+    def _is_in_loop(self, entry: i64, state: i64) -> bool:
+        """For a subtree that is large enough to be worth keeping."""
+        if i64(self.frontiers.trie.ends[entry]) - entry < _NODES_WORTH_LEARNING:
+            return False
+        if state >= len(self.runs.lengths) or self.runs.lengths[state] == NOT_YET_KNOWN:
+            self.runs.learn(state)
+        return i64(self.runs.lengths[state]) > self.frontiers.trie.longest
+
     def split(self) -> Split:
         if len(self.spans) == 0 and len(self.exits) == 0:
             return self.frontiers.nothing
@@ -104,6 +147,7 @@ class Walk:
         table, flags, shortest = automaton.table, automaton.flags, automaton.shortest
         states, nodes, counts = self._path_states, self._path_nodes, self._path_counts
         survey = self.survey
+        may_skip = survey is None or survey.safe_count > 0
         states[0] = i32(start)
         above = i64(depths[entry]) - 1
         listed: i64 = 1  # the path's exits are listed up to this many bytes
@@ -121,7 +165,7 @@ class Walk:
             end = i64(ends[node])
             if listed >= read and read > 1:
                 listed = read - 1
-            if state != DEAD and self._is_free(node, end, read, state):
+            if state != DEAD and may_skip and self._is_free(node, end, read, state):
                 self._add_span(firsts[node], firsts[end], 0)
                 node = end
                 continue
@@ -165,7 +209,7 @@ class Walk:
         reach = read + i64(subtrees.heights[node]) + i64(runs.rests[state])
         survey = self.survey
         if survey is not None:
-            return reach <= survey.safe_count
+            return reach <= survey.safe_count and runs.lengths[state] == ENDLESS  # so any minimum can be met too
         if reach > self.reach:
             self.reach = reach
         return True

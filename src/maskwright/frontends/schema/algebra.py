@@ -136,7 +136,7 @@ def _pairs_to_compare(algebra: Algebra, forms: list[Values]) -> list[tuple[int, 
     others: list[int] = []
     for index, form in enumerate(forms):
         strings = form.strings
-        has_more = form.atoms != 0 or form.numbers is not NO_NUMBERS or bool(form.arrays or form.objects)
+        has_more = form.atoms != 0 or form.numbers is not NO_NUMBERS or form.has_containers()
         is_apart = not has_more and strings.term is algebra.terms.nothing
         is_apart = is_apart and all(owners.setdefault(word, index) == index for word in strings.words)
         (apart if is_apart else others).append(index)

@@ -116,6 +116,9 @@ class Conditions:
         key = (needs_all, frozenset(members))
         return self._interned.get(key) or self._intern(key, Junction(needs_all, list(members.values())))
 
+    def _with_parts(self, junction: Junction, parts: list[Condition]) -> Condition:
+        return junction if parts == junction.parts else self.join(junction.needs_all, parts)
+
     def member(self, key: Key, schema: Schema, inside: bool, if_absent: bool) -> Condition:
         if schema is self.nothing:
             schema = self.anything
@@ -147,7 +150,7 @@ class Conditions:
         if key not in condition.keys:
             return condition
         if isinstance(condition, Junction):
-            return self.join(condition.needs_all, [self.without(part, key) for part in condition.parts])
+            return self._with_parts(condition, [self.without(part, key) for part in condition.parts])
         return TRUE if condition.holds_at_end else FALSE
 
     def after(self, condition: Condition, key: Key | None, selected: list[Selector]) -> Condition:
@@ -155,7 +158,7 @@ class Conditions:
         if key not in condition.keys and not (condition.has_counts and selected):
             return condition
         if isinstance(condition, Junction):
-            return self.join(condition.needs_all, [self.after(part, key, selected) for part in condition.parts])
+            return self._with_parts(condition, [self.after(part, key, selected) for part in condition.parts])
         if isinstance(condition, Member):
             return self._test(condition.schema, condition.inside)
         assert isinstance(condition, Count)
@@ -179,7 +182,7 @@ class Conditions:
         if condition.test is None:
             return condition
         if isinstance(condition, Junction):
-            return self.join(condition.needs_all, [self.decide(part, verdicts) for part in condition.parts])
+            return self._with_parts(condition, [self.decide(part, verdicts) for part in condition.parts])
         verdict = verdicts.get(condition.test.schema)
         return condition if verdict is None else TRUE if verdict == condition.test.inside else FALSE
 

@@ -35,7 +35,7 @@ class JsonGrammar:
         values = self.algebra.values(schema)
         if values.scalars is None:
             values.scalars = self._scalars(values, None)
-        if not values.arrays and not values.objects:
+        if not values.has_containers():
             return values.scalars
         found = self._values.get((values, depth))
         if found is None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Final
 
 from maskwright.frontends.schema.algebra import Leaf, Schema
 from maskwright.frontends.schema.conditions import FALSE, Condition, Count, Junction, Selector, ValueTest, atoms
-from maskwright.frontends.schema.values import unite
+from maskwright.frontends.schema.values import NO_SHAPES, Values, unite
 
 if TYPE_CHECKING:
     from maskwright.frontends.schema.solver import Solver
@@ -214,11 +214,11 @@ class Machine:
                 position.name,
                 position.pool,
             )
-            for narrowing, verdicts in self._cases(position.condition, test)
+            for narrowing, verdicts in self._cases(position.condition, test, value)
         ]
 
-    def _cases(self, condition: Condition, test: ValueTest) -> list[tuple[Schema, dict[Schema, bool]]]:
-        """Parts of all values, each with its verdict on the schema of `test`, and maybe on others."""
+    def _cases(self, condition: Condition, test: ValueTest, value: Schema) -> list[tuple[Schema, dict[Schema, bool]]]:
+        """Parts that cover `value`, each with its verdict on the schema of `test`, and maybe on others."""
         algebra = self.algebra
         tests = [atom for atom in atoms(condition) if isinstance(atom, ValueTest)]
         if _is_constant(test.schema):  # constants exclude each other, so all are decided at once
@@ -226,11 +226,33 @@ class Machine:
             none = algebra.negate(Leaf(unite(algebra, [algebra.values(schema) for schema in outside])))
             algebra.meter.spend(len(outside) * len(outside) >> 4)
             return [(none, outside), *[(schema, outside | {schema: True}) for schema in outside]]
+        if not algebra.values(value).has_containers():
+            return self._scalar_cases(list(dict.fromkeys([other.schema for other in tests])), value)
         inside_case = (test.schema, {test.schema: True})
-        if not any(other.schema is test.schema and not other.inside for other in tests):
+        is_ever_bad = any(other.schema is test.schema and not other.inside for other in tests)
+        if not is_ever_bad and algebra.values(test.schema).has_containers():
             # Being inside can only help, so the case that does without it need not be kept outside.
             return [(algebra.anything, {test.schema: False}), inside_case]
         return [(algebra.negate(test.schema), {test.schema: False}), inside_case]
+
+    def _scalar_cases(self, tested: list[Schema], value: Schema) -> list[tuple[Schema, dict[Schema, bool]]]:
+        """Sets of scalars are cheap to divide, and fall into few parts, so all tests are decided at once."""
+        algebra = self.algebra
+        cells: list[tuple[Values, dict[Schema, bool]]] = [(algebra.values(value), {})]
+        for schema in tested:
+            algebra.meter.spend(len(cells))
+            divided: list[tuple[Values, dict[Schema, bool]]] = []
+            for cell, verdicts in cells:
+                halves = [cell.intersect(algebra, algebra.signed_values(schema, negated)) for negated in (False, True)]
+                has_inside, has_outside = [self.solver.has_scalars(half) for half in halves]
+                if has_inside and has_outside:
+                    divided += [(halves[1], verdicts | {schema: False}), (halves[0], verdicts | {schema: True})]
+                else:
+                    verdicts[schema] = has_inside
+                    numbers = halves[0 if has_inside else 1].numbers  # draft 4's `1.0` is in neither half
+                    divided.append((Values(cell.atoms, numbers, cell.strings, NO_SHAPES, NO_SHAPES), verdicts))
+            cells = divided
+        return [(Leaf(cell), verdicts) for cell, verdicts in cells]
 
 
 def _is_constant(schema: Schema) -> bool:

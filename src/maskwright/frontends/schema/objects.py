@@ -58,6 +58,7 @@ class ObjectMachine(Machine):
         self._required = 0
         for name in shape.required:
             self._required |= 1 << self._slots[name]
+        self._last_named: list[Position | None] = [None] * len(self.names)
         self._pools: list[KeyPool] | None = None
         self._barred: WordSet | None = None
 
@@ -164,6 +165,12 @@ class ObjectMachine(Machine):
         return members + self._undeclared(position)
 
     def _named(self, closed: int, condition: Condition, used: tuple[int, ...], slot: int) -> Position:
+        if condition is TRUE and not used:
+            # In declared order a name leads to the same position from everywhere, so one is enough to keep.
+            last = self._last_named[slot]
+            if last is None or last.progress != closed:
+                last = self._last_named[slot] = Position(closed, TRUE, used, self._value(slot), slot, NO_SLOT)
+            return last
         if condition is not TRUE:
             name = self.names[slot]
             terms = self.algebra.terms

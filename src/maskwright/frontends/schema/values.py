@@ -34,10 +34,16 @@ class Values:
         self.has_scalars: bool | None = None  # set by the solver
         self.scalars: Expr | None = None  # set by the grammar
 
+    def has_containers(self) -> bool:
+        return len(self.arrays) > 0 or len(self.objects) > 0
+
     def is_void(self, algebra: Algebra) -> bool:
         """Empty at a glance."""
-        has_containers = bool(self.arrays or self.objects)
-        return not (self.atoms or has_containers) and self.numbers is NO_NUMBERS and self.strings.is_void(algebra.terms)
+        return (
+            not (self.atoms or self.has_containers())
+            and self.numbers is NO_NUMBERS
+            and self.strings.is_void(algebra.terms)
+        )
 
     def intersect(self, algebra: Algebra, other: Values) -> Values:
         return Values(
