@@ -5,10 +5,10 @@ import os
 import random
 
 import pytest
+from frontends.schema_oracle import first_error, random_schema, random_value, use_ecma_patterns
 from reference import ByteByByte, accepts, check_masks, compiled, random_text, tiny_vocabulary
 
 import maskwright as mw
-from frontends.schema_oracle import first_error, random_schema, random_value, use_ecma_patterns
 
 FIRST_SEED = int(os.environ.get("MASKWRIGHT_FIRST_SEED", "0"))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("MASKWRIGHT_SEEDS", "150" if mw.COMPILED else "25")))

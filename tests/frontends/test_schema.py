@@ -1,0 +1,186 @@
+"""JSON Schema: options, spelling, what generators emit, and refusals with their places."""
+
+import json
+from collections import OrderedDict
+from typing import Annotated, Literal
+
+import pydantic
+import pytest
+from reference import accepts, compiled
+
+import maskwright as mw
+
+DRAFT4 = "http://json-schema.org/draft-04/schema#"
+DRAFT7 = "http://json-schema.org/draft-07/schema#"
+PAIR = {"type": "object", "properties": {"a": {"type": "array"}, "b": {"type": "integer"}}, "required": ["a"]}
+VALUE = {"a": [1, {"x": []}], "b": 2}
+PETS = {
+    "oneOf": [{"$ref": "#/components/schemas/Cat"}, {"$ref": "#/components/schemas/Dog"}],
+    "discriminator": {"propertyName": "kind", "mapping": {"cat": "#/components/schemas/Cat", "dog": "Dog"}},
+    "components": {
+        "schemas": {
+            "Cat": {"properties": {"kind": {"type": "string"}, "lives": {}}, "required": ["lives"]},
+            "Dog": {"properties": {"kind": {"type": "string"}, "bark": {}}, "required": ["bark"]},
+        }
+    },
+}
+
+
+class Cat(pydantic.BaseModel):
+    kind: Literal["cat"] = "cat"
+    lives: int = 9
+
+
+class Dog(pydantic.BaseModel):
+    kind: Literal["dog"] = "dog"
+
+
+class Home(pydantic.BaseModel):
+    pet: Annotated[Cat | Dog, pydantic.Field(discriminator="kind")]
+    rooms: set[int] = set()
+
+
+@pytest.mark.parametrize(
+    ("schema", "options", "accepted", "rejected"),
+    [
+        (
+            PAIR,
+            {},
+            [json.dumps(VALUE, **style) for style in ({}, {"separators": ",:"}, {"indent": 4}, {"indent": "\t"})],
+            [
+                '{"b": 2, "a": []}',
+                '{"a": [], "c": 1, "b": 2}',
+                '{"a":' + " " * 9 + "[]}",
+                '{\n\n"a": []}',
+                ' {"a": []}',
+            ],
+        ),
+        (PAIR, {"key_order": "any"}, ['{"c": 1, "b": 2, "a": []}'], ['{"b": 2}', '{"a": [], "b": 1, "a": []}']),
+        (PAIR, {"whitespace": "compact"}, [json.dumps(VALUE, separators=",:")], [json.dumps(VALUE)]),
+        (PAIR, {"whitespace": "spaced"}, [json.dumps(VALUE)], ['{"a":[]}', '{ "a": []}']),
+        (PAIR, {"whitespace": 2}, [json.dumps(VALUE, indent=2)], [json.dumps(VALUE, indent=3), json.dumps(VALUE)]),
+        (PAIR, {"whitespace_pattern": r"\s{0,2}"}, ['{ "a"\n:\t [ ] }'], ['{"a":   []}', '{"a":\f[]}']),
+        (PAIR, {"close_objects": True}, ['{"a": [{"any": 1}], "b": 1}'], ['{"a": [], "bb": 1}']),
+        (
+            {
+                "allOf": [PAIR, {"properties": {"c": {}}, "patternProperties": {"^x": {}}}],
+                "not": {"required": ["d", "b"]},
+            },
+            {"close_objects": True},
+            ['{"a": [], "c": 1, "x1": 1}'],
+            ['{"a": [], "d": 1}'],
+        ),
+        ({**PAIR, "additionalProperties": True}, {"close_objects": True}, ['{"a": [], "bb": 1}'], []),
+        ({"type": "object"}, {}, ['{"é": 1, "\\u00e8": 2}'], ['{"é": 1, "\\u00E9": 2}', '{"/": 1, "\\/": 2}']),
+        ({"type": "string"}, {}, ['"\\uD83D\\uDE00\\/"'], ['"\\ud83d"', '"\\ude00"', '"\t"']),
+        (
+            {"not": {"enum": [1, "a", {"x": 1, "y": 2}]}},
+            {},
+            ["2", '{"y": 2}'],
+            ["1.0", "1e0", '"\\u0061"', '{"y": 2, "x": 1}'],
+        ),
+        (
+            {"uniqueItems": True},
+            {},
+            ['[1, 10, "1", [1], ["a\\"]"]]'],
+            ["[10, 1e1]", '["a", "\\u0061"]', '[["\\"]"], ["\\"]"]]'],
+        ),
+        ({"type": "string", "nullable": True}, {}, ["null", '"a"'], ["1"]),
+        (
+            PETS,
+            {},
+            ['{"kind": "cat", "lives": 9}', '{"kind": "dog", "bark": 1}'],
+            ['{"kind": "dog", "lives": 9}', '{"lives": 9}'],
+        ),
+        (
+            Home,
+            {},
+            ['{"pet": {"kind": "dog"}, "rooms": [1, 2]}'],
+            ['{"pet": {"lives": 1}}', '{"pet": {"kind": "dog"}, "room": 1}'],
+        ),
+        ({"$schema": DRAFT4, "type": "integer", "minimum": 1, "exclusiveMinimum": True}, {}, ["2"], ["1", "2.0"]),
+        ({"$schema": DRAFT4, "const": 1}, {}, ["1"], ["2"]),
+        ({"$schema": DRAFT4, "type": "integer", "oneOf": [{"const": 1}, {"minimum": 5}]}, {}, ["2"], ["5"]),
+        ({"$schema": DRAFT7, "$ref": "#/definitions/a", "type": "null", "definitions": {"a": {}}}, {}, ["1"], []),
+        ({"properties": {"a": {"minimum": 2, "maximum": 1, "type": "number"}}}, {}, ["{}"], ['{"a": 1}']),
+        ({"type": "string", "format": "colour", "x-unknown": {"type": 7}}, {}, ['"any"'], ["7"]),
+        (OrderedDict(enum=("a", ("b",))), {}, ['"a"', '["b"]'], ['"b"']),
+        ('\ufeff{\r\n"type": "null"\r\n}\r\n', {}, ["null"], ["1"]),
+    ],
+)
+def test_verdicts(schema, options, accepted, rejected):
+    constraint = compiled(mw.JsonSchema(schema, **options))
+    assert [text for text in accepted + rejected if accepts(constraint, text)] == accepted
+
+
+def nested(depth):
+    schema = {"type": "null"}
+    for _ in range(depth):
+        schema = {"type": "object", "properties": {"a": schema}, "required": ["a"]}
+    return schema
+
+
+@pytest.mark.parametrize(
+    ("schema", "cause", "place"),
+    [
+        ({"properties": {"a/b": {"type": "text"}}}, "type must be one of", "#/properties/a~1b/type"),
+        ({"items": [{}, 3]}, "must be an object or a boolean", "#/items/1"),
+        ({"properties": {"a": {"required": True}}}, "required must be a list", "#/properties/a/required"),
+        ({"maxLength": -1}, "not negative", "#/maxLength"),
+        ({"minimum": "1"}, "must be a number", "#/minimum"),
+        ({"multipleOf": 0}, "greater than 0", "#/multipleOf"),
+        ({"const": float("nan")}, "not a JSON number", "#/const"),
+        ({"anyOf": [{"pattern": "[a"}]}, "pattern: ", "#/anyOf/0/pattern"),
+        ({"patternProperties": {"(": {}}}, "pattern: ", "#/patternProperties/("),
+        ({"items": {"$ref": "https://example.invalid/a"}}, "never fetched", "#/items/$ref"),
+        ({"items": {"$ref": "#/$defs/gone"}}, "leads nowhere", "#/items/$ref"),
+        ({"anyOf": [{"$ref": "#"}, {"type": "null"}]}, "cycle", "#"),
+        ({"not": {"uniqueItems": True}}, "uniqueItems", "#/not/uniqueItems"),
+        ({"$schema": "http://json-schema.org/draft-03/schema#"}, "draft 3", "#/$schema"),
+        (False, "no value", "#"),
+        ({"type": "object", "required": ["a"], "properties": {"a": {"$ref": "#"}}}, "no value", "#/properties/a"),
+        (
+            {"type": "array", "minItems": 1, "items": {"type": "string", "format": "date", "maxLength": 9}},
+            "no value",
+            "#/items",
+        ),
+        ({"type": "array", "minItems": 3, "items": {"type": "boolean"}, "uniqueItems": True}, "no value", "#"),
+        ('{"type":\n "x" 1}', "invalid JSON", "line 2, column 6"),
+        (nested(300), "nests more than", ""),
+        (["type"], "", ""),
+    ],
+)
+def test_refusals_name_their_cause_and_place(schema, cause, place):
+    with pytest.raises(mw.ConstraintError, match=cause or None) as refusal:
+        compiled(mw.JsonSchema(schema))
+    assert refusal.value.place == place
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"key_order": "sorted"},
+        {"whitespace": "wide"},
+        {"whitespace_pattern": ".*"},
+        {"whitespace": 2, "whitespace_pattern": ""},
+    ],
+)
+def test_bad_options_are_refused(options):
+    with pytest.raises(mw.ConstraintError, match=next(iter(options))):
+        compiled(mw.JsonSchema({}, **options))
+
+
+def test_changing_the_schema_afterwards_changes_nothing():
+    schema = {"type": "object", "properties": {"a": {"type": "null"}}}
+    constraint = compiled(mw.JsonSchema(schema))
+    schema["properties"]["a"]["type"] = "integer"
+    assert accepts(constraint, '{"a": null}')
+
+
+def test_a_large_schema_is_not_expanded_for_its_first_mask():
+    levels = {
+        f"n{level}": {"properties": {key: {"$ref": f"#/$defs/n{level + 1}"} for key in "abc"}} for level in range(60)
+    }
+    spec = mw.JsonSchema({"$defs": levels | {"n60": {"type": "null"}}, "$ref": "#/$defs/n0"})
+    constraint = mw.Compiler(compiled(spec).vocabulary, limits=mw.Limits(compile_work=400, step_work=200)).compile(spec)
+    assert accepts(constraint, '{"b": ' * 60 + "null" + "}" * 60)
