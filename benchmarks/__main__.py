@@ -11,7 +11,9 @@ from benchmarks.batch import BATCH_ENGINES, measure_batches
 from benchmarks.cases import read_cases
 from benchmarks.engines import EngineName
 from benchmarks.hosts.install import python_of
+from benchmarks.hosts.servers import MODEL
 from benchmarks.processes import Settings, run_engine
+from benchmarks.questions import read_questions
 from benchmarks.replay import Mode
 from benchmarks.report import format_report, plot_distributions, write_records
 from benchmarks.tables import publish
@@ -111,6 +113,14 @@ def layer(vocabulary: VocabularyName = VocabularyName.LLAMA3, results: Results =
 
 
 @app.command()
+def wide(vocabulary: VocabularyName = VocabularyName.LLAMA3, results: Results = RESULTS) -> None:
+    """Time long outputs, non-Latin text, any key order, tools, speculation and budgets."""
+    from benchmarks.wide import measure_wide
+
+    publish(measure_wide(vocabulary), results / f"wide-{vocabulary}.md")
+
+
+@app.command()
 def vllm(
     case_file: CaseFile,
     python: Annotated[Path, typer.Option(help="Of an environment with vLLM and maskwright.")] = VLLM_PYTHON,
@@ -128,6 +138,58 @@ def vllm(
         raise ValueError(f"{python} does not exist: run `python -m benchmarks.hosts.install vllm-0.33`")
     cases = read_cases(case_file, every, offset, requests, ["json"])
     publish(measure_vllm(python, cases, max_tokens, concurrency, results), results / "vllm.md")
+
+
+@app.command()
+def tool_calls(
+    question_file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="BFCL's simple questions.")],
+    backends: Annotated[list[str] | None, typer.Option("--backend", "-b", help="Repeat to name several.")] = None,
+    single: Annotated[bool, typer.Option(help="Ask one question at a time.")] = True,
+    batch: Annotated[bool, typer.Option(help="Ask all questions at once.")] = True,
+    every: Every = 1,
+    offset: Offset = 0,
+    limit: Annotated[int | None, typer.Option(min=1, help="Stop after this many questions.")] = None,
+    model: str = MODEL,
+    dtype: str = "float32",
+    max_tokens: Annotated[int, typer.Option(min=1)] = 128,
+    name: Annotated[str, typer.Option(help="The stem of the file written.")] = "tool-calls",
+    results: Results = RESULTS,
+) -> None:
+    """Generate tool calls on each backend, with and without jump-forward."""
+    from benchmarks.tool_calls import Setup, measure_tool_calls
+
+    modes = ["single"] * single + ["batch"] * batch
+    if not modes:
+        raise ValueError("--no-single and --no-batch leave nothing to measure")
+    questions = read_questions(question_file, every, offset, limit)
+    chosen = backends or ["xgrammar", "outlines", "native"]
+    publish(measure_tool_calls(questions, chosen, modes, Setup(model, dtype, max_tokens)), results / f"{name}.md")
+
+
+@app.command()
+def served_tool_calls(
+    question_file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="BFCL's simple questions.")],
+    python: Annotated[Path, typer.Option(help="Of an environment with vLLM.")] = VLLM_PYTHON,
+    singles: Annotated[int, typer.Option(min=1, help="Requests sent one at a time.")] = 20,
+    batch: Annotated[int, typer.Option(min=1, help="Requests sent at once.")] = 40,
+    every: Every = 1,
+    offset: Offset = 0,
+    dtype: str = "float32",
+    vllm_dtype: str = "float32",
+    max_tokens: Annotated[int, typer.Option(min=1)] = 128,
+    tight_tokens: Annotated[int, typer.Option(min=1, help="The limit for finish_within_budget.")] = 56,
+    results: Results = RESULTS,
+) -> None:
+    """Send tool calls to maskwright's server and to vLLM with xgrammar."""
+    from benchmarks.tool_call_servers import Load, measure_servers
+
+    if not python.exists():
+        raise ValueError(f"{python} does not exist: run `python -m benchmarks.hosts.install vllm-0.33`")
+    questions = read_questions(question_file, every, offset, singles + batch)
+    if len(questions) < singles + batch:
+        raise ValueError(f"{singles + batch} questions are needed, but {len(questions)} were selected")
+    load = Load(questions[:singles], questions[singles:], max_tokens, tight_tokens)
+    publish(measure_servers(python, load, dtype, vllm_dtype, results), results / "served-tool-calls.md")
 
 
 if __name__ == "__main__":
