@@ -45,6 +45,14 @@ class Question:
         return self.is_valid(text) and _matches(json.loads(text)["arguments"], self.accepted)
 
 
+WARM_UP = Question(
+    "warm-up",
+    [{"role": "user", "content": "Ring the bell 3 times."}],
+    {"name": "ring", "parameters": {"type": "object", "properties": {"times": {"type": "integer"}}}},
+    {"times": [3]},
+)
+
+
 def read_questions(path: Path, every: int = 1, offset: int = 0, limit: int | None = None) -> list[Question]:
     """Every `every`th from `offset` on, and at most `limit`."""
     questions = []
