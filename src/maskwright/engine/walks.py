@@ -252,7 +252,7 @@ class Profile:
 
     def select(self, kept_groups: bytes, least: int, most: int) -> Split:
         """The tokens of the kept groups, and the exits after `least` to `most` characters."""
-        exits = self._window(max(least, 1), min(most, self._longest_exit))
+        exits = self._window(least, min(most, self._longest_exit))
         found = self._splits.get((kept_groups, exits))
         if found is None:
             inside = self._inside(kept_groups)
