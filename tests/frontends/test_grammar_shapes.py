@@ -8,7 +8,7 @@ import runpy
 from pathlib import Path
 
 import pytest
-from reference import BYTES, accepts, allowed, compiled, random_text
+from reference import BYTES, ByteByByte, accepts, allowed, check_masks, compiled, random_text, tiny_vocabulary
 
 import maskwright as mw
 from maskwright.backends.native import NativeBackend
@@ -164,6 +164,40 @@ def test_regular_rules_are_one_lexeme_however_they_are_written(rules):
         parser = Parser(arena, lower_gbnf(f'root ::= text "<|"\n{rules}', arena))
         tops = {thread.expr for thread in parser.threads(parser.start)}
         assert arena.lexeme(arena.text, python_regex(arena.text.terms, "([^<]|<[^|])*")) in tops
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '[^"x]|x["xa]',
+        '[^"x]|x[^a]',
+        '[^"x]|""|x(a|"[a"]x)',
+        "[a-w]|x.",
+        '[^"x]|x|xa',
+        "[^é]|éa",
+        "[^x]|xa{1,2}",
+        "[a-w]a",
+    ],
+)
+@pytest.mark.parametrize(("least", "most"), [(0, 5), (1, 6), (3, 5), (3, None)])
+def test_escapes_count_as_one_round(body, least, most):
+    rounds = {
+        text
+        for size in (1, 2, 3, 4)
+        for text in map("".join, itertools.product('"xaé', repeat=size))
+        if re.fullmatch(body, text)
+    }
+    pattern = f'({body}){{{least},{most or ""}}}"'
+    letters = [letter.encode() for letter in "bcdefghijklmnop"]
+    constraint = compiled(
+        mw.Lark(f"start: /{pattern}/"), tiny_vocabulary('"xaé', 1, extra=letters, count=60, longest=7)
+    )
+    rng = random.Random(0)
+    for _ in range(60):
+        text = "".join(rng.choices([*sorted(rounds), "x", '"'], k=rng.randint(0, 7))) + '"'
+        assert accepts(constraint, text) == bool(re.fullmatch(pattern, text)), text
+    check_masks(constraint, ByteByByte(constraint), seed=0, walks=2, steps=6)
+    assert re.fullmatch(pattern, random_text(constraint, rng, max_tokens=8))
 
 
 def test_options_that_the_vocabulary_cannot_spell_are_never_begun():

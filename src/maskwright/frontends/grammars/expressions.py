@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from typing import Final
 
-from maskwright.automata.term import UNBOUNDED, minus
+from maskwright.automata.term import UNBOUNDED, Term, minus
 from maskwright.engine.arena import Arena
 from maskwright.engine.grammar import EMPTY, NEVER, Expr, Lazy, Rule, chain, either, loop, sequence
 from maskwright.engine.regular import literal_set, lower_term
 from maskwright.frontends.grammars import pieces
+from maskwright.frontends.grammars.escapes import counted_text
 from maskwright.frontends.grammars.pieces import (
     BLANK,
     NOTHING,
@@ -28,6 +29,8 @@ from maskwright.frontends.grammars.pieces import (
 
 _MAX_EAGER_SIZE: Final = 12
 _MAX_FOLDED_SIZE: Final = 150
+_MAX_NARROW_SIZE: Final = 12  # without a wide class, a larger loop costs more in derivatives than it saves
+_MAX_RUN: Final = 16
 _MAX_LOOSE_WORDS: Final = 8  # more go into a radix tree
 _TOP_RANK: Final = 1 << 30
 
@@ -104,8 +107,7 @@ class Lowering:
             again = piece if is_star else pieces.times(piece.body, minus(piece.least, 1), minus(piece.most, 1))
             self.add_starts(piece.body, sequence(self.expr(again), rest), cycle, starts)
         else:
-            assert piece.term is not None
-            lexeme = lower_term(self.arena, self.arena.text, self._terms.without(piece.term, self._terms.empty))
+            lexeme = lower_term(self.arena, self.arena.text, self._terms.without(self._term(piece), self._terms.empty))
             starts.setdefault(None, []).append(sequence(lexeme, rest))
 
     def _rule(self, production: Production, is_nonempty: bool) -> Expr:
@@ -124,24 +126,27 @@ class Lowering:
             corners = self._corners[production.rank] = Corners(self, cycle)
         return either([corners.whole(production), EMPTY if production.body.nullable and not is_nonempty else NEVER])
 
-    def _folded(self, piece: Piece) -> Expr:
+    def _term(self, piece: Piece) -> Term:
         term = pieces.term_of(self._terms, piece)
         assert term is not None
-        return lower_term(self.arena, self.arena.text, term)
+        return term
+
+    def _folded(self, piece: Piece) -> Expr:
+        return lower_term(self.arena, self.arena.text, self._term(piece))
 
     def _chain(self, parts: list[Piece]) -> Expr:
-        """A run of classes is one lexeme, with the wide loop that it leads into."""
+        """A run of classes with a wide one in it is one lexeme, together with the loop that it leads into."""
         lowered: list[Expr] = []
         start = 0
         while start < len(parts):
             stop = start
             is_wide = False
-            while stop < len(parts) and stop < start + 16 and _is_flat(parts[stop]) and not parts[stop].is_literal:
+            while stop < min(len(parts), start + _MAX_RUN) and _is_flat(parts[stop]) and not parts[stop].is_literal:
                 is_wide = is_wide or parts[stop].is_wide
                 stop += 1
             if is_wide and stop < len(parts) and _is_plain_loop(parts[stop]):
                 stop += 1
-            if stop > start + 1:
+            if is_wide and stop > start + 1:
                 lowered.append(self._folded(pieces.in_order(parts[start:stop])))
                 start = stop
             else:
@@ -163,7 +168,8 @@ class Lowering:
         body = piece.body
         if piece.most == 1:
             return either([self.expr(body), EMPTY])
-        if _is_flat(piece) or _is_plain_loop(piece) or (isinstance(body, Atom) and not body.has_wide_loop):
+        is_small = (body.is_wide or body.size <= _MAX_NARROW_SIZE) and (_is_flat(piece) or _is_plain_loop(piece))
+        if is_small or (isinstance(body, Atom) and _is_flat(body)):
             return self._folded(piece)
         if isinstance(body, Options) and piece.most == UNBOUNDED and piece.least <= 1:
             folded: list[Piece] = []
@@ -174,17 +180,18 @@ class Lowering:
                 size += part.size if fits else 0
                 (folded if fits else others).append(part)
             flat = pieces.any_of(self._terms, folded)
-            if flat.is_wide:
+            if others and (flat.is_wide or (folded and self._term(flat).shortest <= 1)):
                 return self._interleaved(flat, others, piece.least)
         if _is_flat(body) and body.is_wide and not body.nullable:
-            return loop(self._folded(body), piece.least, piece.most)
+            counted = counted_text(self.arena, self._term(body), piece.least, piece.most)
+            return loop(self._folded(body), piece.least, piece.most) if counted is None else counted
         return loop(self.nonempty(body), piece.least, piece.most)
 
     def _interleaved(self, flat: Piece, others: list[Piece], least: int) -> Expr:
         """`(c | x)*` as `c* (x c*)*`, so that a run of `c` is one lexeme and not one for each character."""
-        run = self.expr(pieces.times(flat, 0, UNBOUNDED))
+        run = self._folded(pieces.times(flat, 0, UNBOUNDED))
         round = sequence(self.nonempty(pieces.any_of(self._terms, others)), run)
-        first = run if least == 0 else either([self.expr(pieces.times(flat, 1, UNBOUNDED)), round])
+        first = run if least == 0 else either([self._folded(pieces.times(flat, 1, UNBOUNDED)), round])
         return sequence(first, loop(round, 0, UNBOUNDED))
 
 
