@@ -18,14 +18,14 @@ SIZES = {
     "num_hidden_layers": 2,
     "num_attention_heads": 4,
     "num_key_value_heads": 2,
-    "max_position_embeddings": 128,
+    "max_position_embeddings": 256,
     "initializer_range": 0.2,
     "pad_token_id": 0,
     "bos_token_id": 1,
     "eos_token_id": 2,
 }
 MIXED = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 5}
-YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 32, "rope_theta": 1e4}
+YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 64, "rope_theta": 1e4}
 EXPERTS = {"num_local_experts": 4, "num_experts_per_tok": 2}
 
 FAMILIES = [
@@ -60,7 +60,7 @@ def run_in_pieces(model, texts):
     """Ragged steps. Each piece is followed by a wrong draft, which must leave no trace."""
     caches = [KVCache(4) for _ in texts]
     logits = [[] for _ in texts]
-    for sizes in [(35, 1), (1, 3), (3, 36), (1, 1), (34, 1)]:
+    for sizes in [(135, 1), (1, 3), (3, 36), (1, 129), (70, 1)]:
         pieces = [text[cache.length :][:size] for text, cache, size in zip(texts, caches, sizes, strict=True)]
         chunks = []
         for cache, piece in zip(caches, pieces, strict=True):
@@ -75,7 +75,7 @@ def run_in_pieces(model, texts):
 
 
 def compare(network, tolerance):
-    texts = np.random.default_rng(0).integers(3, 96, (2, 74)).tolist()
+    texts = np.random.default_rng(0).integers(3, 96, (2, 210)).tolist()
     with torch.no_grad():
         expected = network(torch.tensor(texts), use_cache=False).logits.float().numpy()
     for ours, theirs in zip(run_in_pieces(Model(network), texts), expected, strict=True):

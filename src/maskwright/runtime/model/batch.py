@@ -10,7 +10,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from maskwright.runtime.kv_cache import KVCache
 
-_MOST_FOLDED_TOKENS = 32  # above this, repeating the mask for each head of a group costs more than folding saves
+_BLOCK_TOKENS = 64  # on a CPU, a prompt's attention takes a fifth to a third less time in blocks of this size
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,12 +64,11 @@ class PackedBatch:
             if softcap is not None or sinks is not None:
                 mask = self._mask(count, length, window, heads // key_heads, query)
                 output = _attend_by_hand(query, key, value, mask, scale, softcap, sinks)
-            elif count <= _MOST_FOLDED_TOKENS:
-                # The heads that share a key head become rows of one query, so that the cache is read once.
-                folded = query.reshape(1, key_heads, -1, query.shape[3])
+            elif count <= _BLOCK_TOKENS:
                 rows = self._mask(count, length, window, heads // key_heads, query) if count > 1 else None
-                output = scaled_dot_product_attention(folded, key, value, rows, scale=scale)
-                output = output.reshape(1, heads, count, -1)
+                output = _attend_folded(query, key, value, rows, scale)
+            elif query.is_cpu:
+                output = self._attend_in_blocks(query, key, value, scale, window)
             elif count == length and (window is None or length <= window):
                 output = scaled_dot_product_attention(query, key, value, is_causal=True, scale=scale, enable_gqa=True)
             else:
@@ -77,6 +76,19 @@ class PackedBatch:
                 output = scaled_dot_product_attention(query, key, value, mask, scale=scale, enable_gqa=True)
             outputs.append(output.transpose(1, 2))
         return outputs[0].contiguous() if len(outputs) == 1 else torch.cat(outputs, 1)
+
+    def _attend_in_blocks(
+        self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float | None, window: int | None
+    ) -> torch.Tensor:
+        """Each block of queries leaves out the keys after it, which torch's CPU kernel would score and then mask."""
+        repeats, length = query.shape[1] // key.shape[1], key.shape[2]
+        seen = length - query.shape[2]
+        outputs = []
+        for block in torch.split(query, _BLOCK_TOKENS, 2):
+            seen += block.shape[2]
+            rows = self._mask(block.shape[2], length, window, repeats, query)[:, -seen:]
+            outputs.append(_attend_folded(block, key[:, :, :seen], value[:, :, :seen], rows, scale))
+        return torch.cat(outputs, 2)
 
     def _mask(self, count: int, length: int, window: int | None, repeats: int, like: torch.Tensor) -> torch.Tensor:
         """The additive mask of the last `count` of `length` positions, stacked `repeats` times. Layers share it."""
@@ -92,6 +104,15 @@ class PackedBatch:
 
 Forward = Callable[[PackedBatch], torch.Tensor]
 """Runs a batch and returns the logits at its `logit_positions`, as [rows, vocabulary]."""
+
+
+def _attend_folded(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, mask: torch.Tensor | None, scale: float | None
+) -> torch.Tensor:
+    """The heads that share a key head become rows of one query, so that the cache is read once."""
+    _, heads, count, head_size = query.shape
+    folded = query.reshape(1, key.shape[1], -1, head_size)
+    return scaled_dot_product_attention(folded, key, value, mask, scale=scale).reshape(1, heads, count, -1)
 
 
 def _attend_by_hand(
