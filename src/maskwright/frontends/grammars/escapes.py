@@ -21,7 +21,7 @@ _SCRIPT_BYTES: Final = 20_000
 
 
 def counted_text(arena: Arena, body: Term, least: int, most: int) -> Expr | None:
-    """None unless each text of `body` is one character of a wide class or a short escape, and none begins with another."""
+    """None unless `body` is a wide class and short escapes, and none of its texts begins with another."""
     key = ("counted text", body.id)
     if key not in arena.shared:
         is_short = not body.nullable and body.longest <= _MAX_ESCAPE_LENGTH
