@@ -20,7 +20,7 @@ from maskwright.engine.frontiers import Frontier, Frontiers, Split
 from maskwright.engine.grammar import EMPTY, NEVER, Expr, chain
 from maskwright.engine.lexemes import Literal, Regular, WholeToken
 from maskwright.engine.token_sets import MaskRows, TokenSets
-from maskwright.engine.walks import Profile, Walk
+from maskwright.engine.walks import Findings, Profile, Walk
 from maskwright.limits import Meter
 from maskwright.vocabulary.subtrees import Subtrees
 from maskwright.vocabulary.trie import TokenTrie
@@ -76,6 +76,7 @@ class Arena:
         self.allowances: dict[int, int] = {}
         self.closers: dict[Split, Closers] = {}
         self._state_splits: dict[int, Split] = {}
+        self._findings: dict[int, Findings] = {}
         self._profiles: dict[tuple[int, int, int], Profile] = {}
         self._literals: dict[bytes, Literal] = {}
         self._lexemes: dict[int, Expr] = {}
@@ -156,7 +157,10 @@ class Arena:
         found = self._state_splits.get(key)
         if found is None:
             walk = Walk(self.frontiers, self._runs, None)
-            walk.run(frontier, state)
+            if frontier is self.frontiers.root:
+                walk.run_from_root(state, self._findings)
+            else:
+                walk.run(frontier, state)
             found = self._state_splits[key] = walk.split()
             self.meter.nbytes += 100
         return found

@@ -72,7 +72,7 @@ class Frontiers:
         self._below: dict[int, Frontier] = {}
         self._interned: dict[bytes, Frontier] = {}
         self._bits_of_spans: dict[bytes, Bits] = {}
-        self._all_text = sets.of(trie.sorted_ids)
+        self.all_text = sets.of(trie.sorted_ids)
         self.root = self._new_below(0)
 
     def split(self, ids: vec[i32], exits: Frontier | None) -> Split:
@@ -96,7 +96,7 @@ class Frontiers:
             total = len(self.trie.sorted_ids)
             if is_ascending and 2 * count > total:
                 gaps = append(extend(vec[i32]([0]), spans), i32(total))
-                bits = self.sets.changed(self._all_text, self._ids_in(gaps), vec[i32]())
+                bits = self.sets.changed(self.all_text, self._ids_in(gaps), vec[i32]())
             else:
                 bits = self.sets.of(self._ids_in(spans))
             if len(key) <= self.sets.row_bytes:

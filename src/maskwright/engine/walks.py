@@ -109,7 +109,7 @@ class Walk:
             entry = i64(root.nodes[slot])
             key = target << 8 | slot
             found = known.get(key)
-            if found is None and not self._is_in_loop(entry, target):
+            if found is None and not self._is_worth_sharing(entry, target):
                 self._subtree(entry, state)
                 continue
             if found is None:
@@ -124,10 +124,12 @@ class Walk:
             self.finals = extend(self.finals, found.finals)
             self.reach = max(self.reach, found.reach)
 
-    def _is_in_loop(self, entry: i64, state: i64) -> bool:
-        """For a subtree that is large enough to be worth keeping."""
+    def _is_worth_sharing(self, entry: i64, state: i64) -> bool:
+        """A large subtree, in a loop or inside a character."""
         if i64(self.frontiers.trie.ends[entry]) - entry < _NODES_WORTH_LEARNING:
             return False
+        if self.automaton.flags[state] & BETWEEN_CHARACTERS == 0:
+            return True
         if state >= len(self.runs.lengths) or self.runs.lengths[state] == NOT_YET_KNOWN:
             self.runs.learn(state)
         return i64(self.runs.lengths[state]) > self.frontiers.trie.longest
