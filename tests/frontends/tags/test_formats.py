@@ -95,6 +95,12 @@ def test_public_cases(cases_folder, smollm_vocabulary):
         ({"type": "regex", "pattern": r"\d.\w"}, ["1\na"], ["\u0663aa", "1aé"]),
         ({"type": "grammar", "grammar": 'root ::= "(" root? ")"'}, ["(())"], ["(()"]),
         ({"type": "grammar", "grammar": 'start: "a"+', "syntax": "lark"}, ["aa"], [""]),
+        (
+            {"type": "repeat", "min": 9, "max": 2**30, "content": {"type": "optional", "content": const("a")}},
+            ["a"],
+            ["b"],
+        ),
+        ({"type": "repeat", "min": 2, "max": 2, "content": {**TEXT, "max_chars": 2}}, ["", "abcd"], ["abcde"]),
         (schema(True), ["1", '{"a": []}'], [""]),
         (schema({"type": "array"}, max_whitespace_cnt=1), ["[ 1 ,\n2]"], ["[1,  2]"]),
         (

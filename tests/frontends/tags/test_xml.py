@@ -135,6 +135,16 @@ def test_random_walks_parse_and_validate(tool, any_order):
         jsonschema.validate(parse_qwen(vocabulary.decode(tokens).decode(), tool), tool)
 
 
+@pytest.mark.parametrize("pattern", ["^.{2,20}$", "^[a-z ]{2,20}$", "^[a-z][a-z\n]{1,19}$", "^a[^b]{1,19}$"])
+def test_counted_patterns(pattern):
+    tool = {"properties": {"a": {"type": "string", "pattern": pattern}}}
+    constraint = compiled_format(schema(tool, style="qwen_xml"))
+    for value in ["a", "aa", "a" * 20, "a" * 21, "a<a", "a\na", "a</parameter>"]:
+        is_valid = bool(re.fullmatch(pattern, value)) and "</parameter>" not in value
+        for spelling in (value, f"\n{value}\n"):
+            assert accepts(constraint, written("qwen_xml", ("a", spelling))) == is_valid, spelling
+
+
 def test_line_breaks_around_a_string_are_not_part_of_it():
     tool = {"properties": {"a": {"type": "string", "minLength": 1, "maxLength": 2}}}
     constraint = compiled_format(schema(tool, style="qwen_xml"), BYTES)

@@ -16,6 +16,7 @@ from maskwright.frontends.specs import StructuralTag
 from maskwright.frontends.tags.dispatch import Surroundings, text_dispatch, token_dispatch
 from maskwright.frontends.tags.fields import Fields
 from maskwright.frontends.tags.free_text import Overlaps, free_text
+from maskwright.frontends.tags.prefix import not_empty
 from maskwright.frontends.tags.radix import Entry, marker_tree
 from maskwright.frontends.tags.schemas import schema_format
 from maskwright.frontends.tags.tokens import one_token, other_token, token_id, token_ids
@@ -96,7 +97,10 @@ class _Lowering:
             return either([self.format(element, around) for element in fields.children("elements")])
         if kind == "repeat" or kind in _COUNTS:
             least, most = _repeat_counts(fields) if kind == "repeat" else _COUNTS[kind]
-            return loop(self.format(fields.child("content"), around.before_more() if most > 1 else around), least, most)
+            content = self.format(fields.child("content"), around.before_more() if most > 1 else around)
+            # With a count, empty rounds would make a state for each of its values at once.
+            body = not_empty(self.arena, content) if least > 1 or 1 < most < UNBOUNDED else content
+            return loop(body, least if body is content else 0, most)
         if kind == "triggered_tags":
             return self.triggered_tags(fields, self._calls(fields, around), around)
         if kind == "token_triggered_tags":

@@ -1,4 +1,4 @@
-"""The texts of any grammar that do not start with a marker, however the marker is spelt."""
+"""Narrowing how any grammar starts: not with a marker, however it is spelt; or not with the end of the text."""
 
 from __future__ import annotations
 
@@ -31,25 +31,46 @@ def not_starting_with(arena: Arena, grammar: Expr, text: str) -> Expr:
     return subtraction.narrowed(subtraction.parser.start, 0) or grammar
 
 
+def not_empty(arena: Arena, grammar: Expr) -> Expr:
+    """The other texts of a grammar that matches the empty one. Any other grammar comes back as it is."""
+    stacks = _Stacks(arena, grammar)
+    if not stacks.parser.is_accepting(stacks.parser.start):
+        return grammar
+    options: list[Expr] = []
+    for thread in stacks.parser.threads(stacks.parser.start):
+        top = thread.expr
+        first = _leaving(arena, top, NO_BYTE) if isinstance(top, Lexeme) and top.accepting else top
+        options.append(sequence(first, stacks.of(thread.below())))
+    return either(options)
+
+
+class _Stacks:
+    """The states of a parser as grammar again. They keep that parser alive, whose frames end with it."""
+
+    def __init__(self, arena: Arena, grammar: Expr) -> None:
+        self.parser = Parser(arena, grammar)
+        self._known: dict[int, Expr] = {self.parser.end.id: EMPTY}
+
+    def of(self, frame: Frame) -> Expr:
+        found = self._known.get(frame.id)
+        if found is None:
+            found = self._known[frame.id] = _Stack(self, frame)
+        return found
+
+
 class _Subtraction:
     """Parses the marker with the grammar, and keeps at each point the ways that leave the marker there."""
 
     def __init__(self, arena: Arena, grammar: Expr, text: str) -> None:
         self.arena = arena
-        self.parser = Parser(arena, grammar)
+        self.stacks = _Stacks(arena, grammar)
+        self.parser = self.stacks.parser
         self.data = text.encode()
         self.output = Output(arena.tokens, [])
         self.specials: dict[int, dict[int, int]] = {}  # by offset and token: the offset after it
         for start, stop, token in special_texts(arena).find_all(text):
             self.specials.setdefault(len(text[:start].encode()), {})[token] = len(text[:stop].encode())
         self._narrowed: dict[tuple[int, int], Expr | None] = {}
-        self._stacks: dict[int, Expr] = {self.parser.end.id: EMPTY}
-
-    def stack(self, frame: Frame) -> Expr:
-        found = self._stacks.get(frame.id)
-        if found is None:
-            found = self._stacks[frame.id] = _Stack(self, frame)
-        return found
 
     def narrowed(self, frame: Frame, offset: int) -> Expr | None:
         """What may follow `offset` bytes of the marker, or None if the grammar cannot finish the marker anyway."""
@@ -77,11 +98,11 @@ class _Subtraction:
             if following is not None:
                 rest = self.narrowed(following, stop)
                 is_narrowed = is_narrowed or rest is not None
-                options.append(sequence(step, rest or self.stack(following)))
+                options.append(sequence(step, rest or self.stacks.of(following)))
         if not is_narrowed:
             return None
         for thread in threads:
-            options.append(sequence(self._leaving(thread.expr, byte[0], tokens), self.stack(thread.below())))
+            options.append(sequence(self._leaving(thread.expr, byte[0], tokens), self.stacks.of(thread.below())))
         return either([*options, EMPTY if self.parser.is_accepting(frame) else NEVER])
 
     def _threads(self, frame: Frame, offset: int) -> list[Frame]:
@@ -112,7 +133,11 @@ class _Subtraction:
         if isinstance(lexeme, OtherToken):
             return other_token(self.arena, lexeme.excluded.union(tokens))
         assert isinstance(lexeme, Lexeme)
-        return NEVER if lexeme.only_byte(self.arena) in (byte, NO_BYTE) else _Leaving(lexeme, byte)
+        return _leaving(self.arena, lexeme, byte)
+
+
+def _leaving(arena: Arena, lexeme: Lexeme, byte: int) -> Expr:
+    return NEVER if lexeme.only_byte(arena) in (byte, NO_BYTE) else _Leaving(lexeme, byte)
 
 
 def _takes_whole(arena: Arena, lexeme: Expr, token: int) -> bool:
@@ -122,21 +147,19 @@ def _takes_whole(arena: Arena, lexeme: Expr, token: int) -> bool:
 
 
 class _Stack(Lazy):
-    """A parser's state as grammar again. It keeps that parser alive, whose frames end with it."""
-
-    def __init__(self, subtraction: _Subtraction, frame: Frame) -> None:
+    def __init__(self, stacks: _Stacks, frame: Frame) -> None:
         super().__init__()
-        self.subtraction = subtraction
+        self.stacks = stacks
         self.frame = frame
 
     def build(self) -> Expr:
         if self.frame.members:
-            return either([self.subtraction.stack(member) for member in self.frame.members])
-        return sequence(self.frame.expr, self.subtraction.stack(self.frame.below()))
+            return either([self.stacks.of(member) for member in self.frame.members])
+        return sequence(self.frame.expr, self.stacks.of(self.frame.below()))
 
 
 class _Leaving(Lexeme):
-    """At least one byte of `inner`, the first of which is not `byte`."""
+    """At least one byte of `inner`, the first of which is not `byte`, which may be NO_BYTE."""
 
     def __init__(self, inner: Lexeme, byte: int) -> None:
         super().__init__(False)
@@ -159,7 +182,7 @@ class _Leaving(Lexeme):
         return self.inner.split_within(arena, others, allowance)
 
     def _others(self, arena: Arena, frontier: Frontier) -> Frontier | None:
-        if frontier.slot(self.byte) < 0 and frontier is not arena.frontiers.root:
+        if frontier.slot(self.byte) < 0:
             return frontier
         nodes = [node for node in frontier.all_entries() if arena.trie.labels[node] != self.byte]
         return arena.frontiers.of(vec[i32](nodes))

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Final
-
 from librt.vecs import vec
 from mypy_extensions import i32, i64
 
 from maskwright.engine.arena import Arena
 from maskwright.engine.frontiers import Frontier, Split
 from maskwright.engine.grammar import EMPTY, MANY_BYTES, NEVER, Expr, Lexeme
-from maskwright.engine.token_sets import Bits
 from maskwright.frontends.tags.fields import Fields
-
-_ORDINARY_KEY: Final = "ordinary tokens"
 
 
 def token_id(arena: Arena, fields: Fields, value: object, name: str, index: int = -1) -> int:
@@ -51,7 +46,7 @@ def other_token(arena: Arena, excluded: frozenset[int]) -> Expr:
         example = _first_allowed(arena, excluded)
         if example < 0:
             return NEVER
-        bits = arena.sets.changed(_ordinary(arena), vec[i32](sorted(excluded)), vec[i32]())
+        bits = arena.sets.changed(arena.frontiers.all_text, vec[i32](sorted(excluded)), vec[i32]())
         found = arena.shared[key] = OtherToken(excluded, example, Split(bits, vec[i32](), None))
     return found
 
@@ -65,13 +60,6 @@ def _first_allowed(arena: Arena, excluded: frozenset[int]) -> int:
                 return token
             fallback = token if fallback < 0 else fallback
     return fallback
-
-
-def _ordinary(arena: Arena) -> Bits:
-    found = arena.shared.get(_ORDINARY_KEY)
-    if not isinstance(found, Bits):
-        found = arena.shared[_ORDINARY_KEY] = arena.sets.of(arena.trie.sorted_ids)
-    return found
 
 
 class OtherToken(Lexeme):

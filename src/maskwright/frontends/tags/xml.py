@@ -6,7 +6,7 @@ from typing import Final
 
 from maskwright.automata import ranges
 from maskwright.automata.automaton import Script
-from maskwright.automata.term import UNBOUNDED, Term
+from maskwright.automata.term import UNBOUNDED, Chars, Concat, Intersection, Repeat, Sized, Term, Union
 from maskwright.automata.terms import Terms
 from maskwright.engine.arena import Arena
 from maskwright.engine.grammar import EMPTY, NEVER, Expr, chain, either, sequence
@@ -156,4 +156,47 @@ class Parameters(ObjectText):
 
     def _raw(self, term: Term, words: list[str]) -> Expr:
         constants = literal_set(self.arena, [word.encode() for word in words])
-        return either([constants, lower_term(self.arena, self.script, term)])
+        return either([constants, lower_term(self.arena, self.script, _counts_outside(self.script.terms, term))])
+
+
+def _counts_outside(terms: Terms, term: Term) -> Term:
+    """The same strings. A count inside an intersection would cost a walk of the trie at every token."""
+    if isinstance(term, Union):
+        return terms.union([_counts_outside(terms, option) for option in term.options])
+    if isinstance(term, Sized):
+        return terms.sized(_counts_outside(terms, term.body), term.least, term.most)
+    if not isinstance(term, Intersection):
+        return term
+    counted = [part for part in term.parts if part.has_wide_counter]
+    others = [part for part in term.parts if not part.has_wide_counter]
+    if len(counted) != 1:
+        return term
+    pattern = counted[0]
+    runs = terms.repeat(_characters(terms, pattern), 0, UNBOUNDED)
+    others = [part for part in others if not terms.is_empty(terms.without(runs, part))]
+    if others and isinstance(pattern, Repeat) and isinstance(pattern.body, Chars):
+        pattern = terms.sized(runs, pattern.least, pattern.most)
+    return terms.intersection([pattern, *others])
+
+
+def _characters(terms: Terms, term: Term) -> Term:
+    """One character out of a set that holds all those of `term`."""
+    found: list[Term] = []
+    seen = {term.id}
+    pending = [term]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, Concat):
+            inner = [part.head, part.tail]
+        elif isinstance(part, Union):
+            inner = part.options
+        elif isinstance(part, Repeat):
+            inner = [part.body]
+        elif isinstance(part, Chars) or part is terms.empty:
+            found.append(part if isinstance(part, Chars) else terms.nothing)
+            continue
+        else:
+            return terms.any_char
+        pending.extend([each for each in inner if each.id not in seen])
+        seen.update([each.id for each in inner])
+    return terms.union(found)
