@@ -19,14 +19,6 @@ _LOW_SURROGATE: Final = re.compile(r"\\u([dD][c-fC-F][0-9a-fA-F]{2})")
 _TOKEN_NAME: Final = re.compile(r"<[^<>\n]+>")
 
 
-class GrammarSyntaxError(ConstraintError):
-    """`offset` says how far the dialect got."""
-
-    def __init__(self, cause: str, place: str = "", excerpt: str = "", offset: int = 0) -> None:
-        super().__init__(cause, place, excerpt)
-        self.offset = offset
-
-
 class Group:
     """What has been read between a pair of brackets, or of a rule's body."""
 
@@ -274,14 +266,13 @@ class Reader:
         self.expect("]>")
         return Tokens("", ranges.from_pairs(pairs), negated != is_inverted, start)
 
-    def error(self, cause: str) -> GrammarSyntaxError:
+    def error(self, cause: str) -> ConstraintError:
         return self.error_at(cause, self.position)
 
-    def error_at(self, cause: str, offset: int) -> GrammarSyntaxError:
-        error = error_in_text(cause, self.source, offset)
-        return GrammarSyntaxError(cause, error.place, error.excerpt, offset)
+    def error_at(self, cause: str, offset: int) -> ConstraintError:
+        return error_in_text(cause, self.source, offset)
 
-    def unexpected(self, expected: str) -> GrammarSyntaxError:
+    def unexpected(self, expected: str) -> ConstraintError:
         found = {"": "the end of the grammar", "\n": "the end of the line"}.get(self.peek(), repr(self.peek()))
         return self.error(f"expected {expected}, not {found}")
 
