@@ -125,3 +125,12 @@ def test_packing_keeps_float32_precision(stored_as, scale):
     weight, rows = (torch.randn(40, 64) * scale).to(stored_as).float(), torch.randn(5, 64)
     expected = rows.double() @ weight.double().T
     assert (pack_linear(weight)(rows) - expected).norm() < 1e-5 * expected.norm()
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_a_packed_sixteen_bit_product_keeps_its_format(dtype):
+    torch.manual_seed(0)
+    weight, bias, rows = (torch.randn(shape).to(dtype) for shape in [(40, 64), (40,), (5, 64)])
+    expected = rows.double() @ weight.double().T + bias.double()
+    product = pack_linear(weight, bias)(rows)
+    assert product.dtype == dtype and (product - expected).norm() < torch.finfo(dtype).eps * expected.norm()

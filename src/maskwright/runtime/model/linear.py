@@ -27,6 +27,10 @@ def pack_linear(weight: torch.Tensor, bias: torch.Tensor | None = None) -> Linea
         packed = torch.ops.mkldnn._reorder_linear_weight(weight, 8)  # 8: a hint of the usual number of rows
         multiply = torch.ops.mkldnn._linear_pointwise
         return lambda rows: multiply(rows, packed, bias, "none", [], "")
+    if weight.is_cpu and weight.itemsize == 2 and _fits_fbgemm(weight.float()):
+        # Without instructions for a 16-bit format, torch multiplies in it at a tenth of the speed of float32.
+        wide = pack_linear(weight.float(), None if bias is None else bias.float())
+        return lambda rows: wide(rows.float()).to(rows.dtype)
     return lambda rows: torch.nn.functional.linear(rows, weight, bias)
 
 
