@@ -62,6 +62,7 @@ def _speculate(constraint: mw.Constraint, tokens: list[int]) -> None:
 def _process_logits(constraint: mw.Constraint, tokens: list[int]) -> None:
     import torch
 
+    torch.set_num_threads(1)
     processor: Any = mw.LogitsProcessor(constraint)
     history = torch.tensor([[0, *tokens]])
     logits = torch.zeros(1, constraint.vocabulary.size)
