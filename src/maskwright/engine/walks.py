@@ -125,11 +125,9 @@ class Walk:
             self.reach = max(self.reach, found.reach)
 
     def _is_worth_sharing(self, entry: i64, state: i64) -> bool:
-        """A large subtree, in a loop or inside a character."""
+        """A large subtree, entered in a loop."""
         if i64(self.frontiers.trie.ends[entry]) - entry < _NODES_WORTH_LEARNING:
             return False
-        if self.automaton.flags[state] & BETWEEN_CHARACTERS == 0:
-            return True
         if state >= len(self.runs.lengths) or self.runs.lengths[state] == NOT_YET_KNOWN:
             self.runs.learn(state)
         return i64(self.runs.lengths[state]) > self.frontiers.trie.longest
