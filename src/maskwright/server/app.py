@@ -1,26 +1,32 @@
 """The routes."""
 
 import time
+from typing import Final
 
 from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic.json_schema import models_json_schema
 from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.requests import ClientDisconnect
 
 import maskwright
 from maskwright.runtime.llm import LLM
+from maskwright.server.api.bodies import read_body
 from maskwright.server.api.chat import ChatWriter
 from maskwright.server.api.chat_fields import ChatBody
 from maskwright.server.api.completions import CompletionBody, CompletionWriter
+from maskwright.server.api.fields import Fields
 from maskwright.server.api.response_fields import ResponseBody
 from maskwright.server.api.responses import ResponseWriter
-from maskwright.server.api.validation import validation_refusal
 from maskwright.server.api.writer import Json
 from maskwright.server.errors import ApiError
 from maskwright.server.gate import Gate, too_large
 from maskwright.server.reply import Reply, error_response, json_response
 from maskwright.server.service import Job, Service, shutting_down
 from maskwright.server.settings import ServerSettings
+
+_SCHEMA_ADDRESS: Final = "#/components/schemas/{model}"
 
 
 def create_app(llm: LLM, settings: ServerSettings) -> FastAPI:
@@ -29,31 +35,47 @@ def create_app(llm: LLM, settings: ServerSettings) -> FastAPI:
         version=maskwright.__version__,
         docs_url=None,  # the two pages of API docs would load their scripts from other hosts
         redoc_url=None,
-        max_body_size=settings.max_body_bytes,  # the gate answers for a declared length, and this for a chunked body
     )
     service = app.state.service = Service(llm, settings)
+    # Inside the gate, and so left with chunked bodies: to a declared length it would answer in plain text.
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=settings.max_body_bytes)
     app.add_middleware(Gate, settings=settings)
     _add_generation_routes(app, service)
     _add_status_routes(app, service)
     _add_error_handlers(app, service, settings)
+    _document_bodies(app)
     return app
 
 
 def _add_generation_routes(app: FastAPI, service: Service) -> None:
     name, chat, llm = service.model_names[0], service.chat, service.llm
 
-    @app.post("/v1/chat/completions")
-    async def create_chat_completion(body: ChatBody) -> Response:
+    @app.post("/v1/chat/completions", openapi_extra=_taking(ChatBody))
+    async def create_chat_completion(request: Request) -> Response:
+        body = await read_body(request, ChatBody)
         return Reply(service, Job(body.model, body.stream, body.n, lambda: ChatWriter(body, chat, name)))
 
-    @app.post("/v1/completions")
-    async def create_completion(body: CompletionBody) -> Response:
+    @app.post("/v1/completions", openapi_extra=_taking(CompletionBody))
+    async def create_completion(request: Request) -> Response:
+        body = await read_body(request, CompletionBody)
         sequences = body.n * len(body.prompts)
         return Reply(service, Job(body.model, body.stream, sequences, lambda: CompletionWriter(body, llm, name)))
 
-    @app.post("/v1/responses")
-    async def create_response(body: ResponseBody) -> Response:
+    @app.post("/v1/responses", openapi_extra=_taking(ResponseBody))
+    async def create_response(request: Request) -> Response:
+        body = await read_body(request, ResponseBody)
         return Reply(service, Job(body.model, body.stream, 1, lambda: ResponseWriter(body, chat, name)))
+
+
+def _taking(kind: type[Fields]) -> Json:
+    schema = {"$ref": _SCHEMA_ADDRESS.format(model=kind.__name__)}
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+
+
+def _document_bodies(app: FastAPI) -> None:
+    kinds = (ChatBody, CompletionBody, ResponseBody)
+    _, schemas = models_json_schema([(kind, "validation") for kind in kinds], ref_template=_SCHEMA_ADDRESS)
+    app.openapi()["components"]["schemas"] |= schemas["$defs"]  # FastAPI keeps the document that it has built
 
 
 def _add_status_routes(app: FastAPI, service: Service) -> None:
@@ -86,12 +108,12 @@ def _add_status_routes(app: FastAPI, service: Service) -> None:
 def _add_error_handlers(app: FastAPI, service: Service, settings: ServerSettings) -> None:
     @app.exception_handler(ApiError)
     async def report(request: Request, error: ApiError) -> Response:
+        service.metrics.requests.labels(request.scope["route"].path, error.status).inc()
         return error_response(error)
 
-    @app.exception_handler(RequestValidationError)
-    async def report_bad_body(request: Request, error: RequestValidationError) -> Response:
-        service.metrics.requests.labels(request.scope["path"], 400).inc()
-        return error_response(validation_refusal(error.errors(), error.body))
+    @app.exception_handler(ClientDisconnect)
+    async def forget(request: Request, error: ClientDisconnect) -> Response:
+        return error_response(ApiError("the body ended early"))
 
     @app.exception_handler(HTTPException)
     async def report_bad_http(request: Request, error: HTTPException) -> Response:

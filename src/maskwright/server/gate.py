@@ -16,14 +16,17 @@ class Gate:
         self._settings = settings
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = self._refusal(scope) if scope["type"] == "http" else None
+        await (self._app if refusal is None else error_response(refusal))(scope, receive, send)
+
+    def _refusal(self, scope: Scope) -> ApiError | None:
         headers = Headers(scope=scope)
-        app = self._app
         if scope["path"] != "/health" and not self._has_key(headers):
             message = "the API key is missing or wrong: send it as 'Authorization: Bearer KEY'"
-            app = error_response(ApiError(message, status=401, code="invalid_api_key"))
-        elif int(headers.get("content-length", 0)) > self._settings.max_body_bytes:
-            app = error_response(too_large(self._settings))
-        await app(scope, receive, send)
+            return ApiError(message, status=401, code="invalid_api_key")
+        if int(headers.get("content-length", 0)) > self._settings.max_body_bytes:
+            return too_large(self._settings)
+        return None
 
     def _has_key(self, headers: Headers) -> bool:
         if self._settings.api_key is None:

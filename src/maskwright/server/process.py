@@ -55,11 +55,12 @@ def run_server(llm: LLM, settings: ServerSettings, listener: socket.socket) -> N
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     tool_format = app.state.service.chat.template.tool_format_name
     _logger.info("serving %s on %s (tool format: %s)", llm.model_name, address, tool_format)
+    gc.collect()
+    gc.freeze()  # a full collection would walk all of torch and transformers, in the middle of a step
     server.run([listener])
+    gc.unfreeze()  # at exit, native libraries report what was never collected
 
 
 def _warm_up(llm: LLM) -> None:
     """Spares the first request the engine's tables and the model's first steps."""
     llm.generate([0], SamplingParams(max_tokens=2, guided_decoding=JsonObject(), finish_within_budget=False))
-    gc.collect()
-    gc.freeze()  # a full collection would walk all of torch and transformers, in the middle of a step

@@ -48,7 +48,8 @@ class ChatWriter(ChoicesWriter):
     def whole(self, results: Sequence[RequestOutput]) -> Json:
         choices = []
         for choice, output in zip(self._choices, results[0].outputs, strict=True):
-            has_no_content = not choice.content and (choice.calls or choice.reasoning)
+            is_cut_in_reasoning = choice.reasoning and output.finish_reason == "length"
+            has_no_content = not choice.content and (choice.calls or is_cut_in_reasoning)
             message: Json = {
                 "role": "assistant",
                 "content": None if has_no_content else choice.content,

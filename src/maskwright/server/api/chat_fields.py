@@ -1,12 +1,12 @@
 """The body of POST /v1/chat/completions."""
 
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
 from maskwright.runtime.sampling_params import MOST_LOGPROBS, MOST_OUTPUTS
 from maskwright.server.api.constraint_fields import ConstraintFields, ResponseFormat
-from maskwright.server.api.fields import EchoedFields, Fields
+from maskwright.server.api.fields import EchoedFields, Fields, Items
 from maskwright.server.chat.messages import Message, Tool, ToolCall, ToolChoice
 from maskwright.server.chat.turn import TurnRequest
 from maskwright.server.errors import ApiError
@@ -35,12 +35,12 @@ class EarlierCall(EchoedFields):
 
 class ChatMessage(EchoedFields):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: str | list[TextPart] = ""
+    content: str | Items[TextPart] = ""
     refusal: str = ""
     reasoning: str = ""
     reasoning_content: str = ""
     name: str | None = None
-    tool_calls: list[EarlierCall] = Field(default=[])
+    tool_calls: Items[EarlierCall] = Field(default=[])
     tool_call_id: str | None = None
     audio: None = None  # this and the next two would change the output, so they cannot be passed over
     function_call: None = None
@@ -82,12 +82,15 @@ class NamedChoice(Fields):
 
 class AllowedTools(Fields):
     mode: Literal["auto", "required"]
-    tools: list[NamedChoice]
+    tools: Items[NamedChoice]
 
 
 class AllowedChoice(Fields):
     type: Literal["allowed_tools"]
     allowed_tools: AllowedTools
+
+
+_DetailedChoice = Annotated[NamedChoice | AllowedChoice, Field(discriminator="type")]
 
 
 class TurnFields(ConstraintFields):
@@ -114,14 +117,14 @@ class ChatBody(TurnFields):
         "chat_template": "start the server with --chat-template",
     }
 
-    messages: list[ChatMessage] = Field(min_length=1)
+    messages: Items[ChatMessage] = Field(min_length=1)
     n: int = Field(1, ge=1, le=MOST_OUTPUTS)
     max_tokens: int | None = Field(None, ge=1)
     max_completion_tokens: int | None = Field(None, ge=1)
     logprobs: bool = False
     response_format: ResponseFormat | None = None
-    tools: list[ChatTool] = Field(default=[])
-    tool_choice: Literal["none", "auto", "required"] | NamedChoice | AllowedChoice = "auto"
+    tools: Items[ChatTool] = Field(default=[])
+    tool_choice: Literal["none", "auto", "required"] | _DetailedChoice = "auto"
     reasoning_effort: str | None = None
     add_generation_prompt: bool = True
     continue_final_message: bool = False

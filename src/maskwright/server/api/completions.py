@@ -9,6 +9,7 @@ from maskwright.runtime.llm import LLM
 from maskwright.runtime.outputs import CompletionOutput, RequestOutput
 from maskwright.runtime.sampling_params import MOST_LOGPROBS, MOST_OUTPUTS
 from maskwright.server.api.constraint_fields import ConstraintFields, ResponseFormat
+from maskwright.server.api.fields import Items
 from maskwright.server.api.writer import ChoicesWriter, Json, finite, scored_tokens
 from maskwright.server.errors import ApiError, blaming
 
@@ -18,7 +19,7 @@ _FREE_MAX_TOKENS: Final = 16  # OpenAI's default, which would cut off nearly eve
 class CompletionBody(ConstraintFields):
     neutral: ClassVar[dict[str, Any]] = ConstraintFields.neutral | {"suffix": "", "add_special_tokens": True}
 
-    prompt: str | list[StrictInt] | list[str] | list[list[StrictInt]]
+    prompt: str | Items[StrictInt] | Items[str] | Items[Items[StrictInt]]
     n: int = Field(1, ge=1, le=MOST_OUTPUTS)
     max_tokens: int | None = Field(None, ge=1)
     logprobs: int | None = Field(None, ge=0, le=MOST_LOGPROBS)

@@ -7,7 +7,7 @@ from pydantic import Field, StrictBool
 
 from maskwright.backends.params import GuidedDecodingParams
 from maskwright.backends.selection import parse_backend
-from maskwright.server.api.fields import Fields, SamplingFields
+from maskwright.server.api.fields import Fields, Items, SamplingFields
 from maskwright.server.errors import ApiError, blaming
 from maskwright.server.guidance import Guidance
 
@@ -59,8 +59,8 @@ class JsonSchemaFormat(Fields):
 class StructuralTagFormat(Fields):
     type: Literal["structural_tag"]
     format: dict[str, Any] | None = None
-    structures: list[Any] | None = None
-    triggers: list[Any] | None = None
+    structures: Items[Any] | None = None
+    triggers: Items[Any] | None = None
 
     def asked(self, param: str) -> Asked | None:
         return Asked(param, "structural_tag", {name: value for name, value in self if value is not None})
@@ -79,7 +79,7 @@ class StructuredOutputs(Fields):
     json_: Schema | None = Field(default=None, alias="json")
     json_object: bool = False
     regex: str | None = None
-    choice: list[str] | None = None
+    choice: Items[str] | None = None
     grammar: str | None = None
     structural_tag: dict[str, Any] | str | None = None
     whitespace_pattern: str | None = None
@@ -95,7 +95,7 @@ class StructuredOutputs(Fields):
 class ConstraintFields(SamplingFields):
     guided_json: Schema | None = None
     guided_regex: str | None = None
-    guided_choice: list[str] | None = None
+    guided_choice: Items[str] | None = None
     guided_grammar: str | None = None
     guided_whitespace_pattern: str | None = None
     guided_decoding_backend: str | None = None

@@ -1,7 +1,8 @@
 """The fields that the endpoints share. A field that is not declared is refused, since it might change the output."""
 
 from difflib import get_close_matches
-from typing import Any, ClassVar
+from functools import cache
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
@@ -9,6 +10,9 @@ from pydantic_core import PydanticCustomError
 from maskwright.runtime.sampling_params import SamplingParams
 
 UNSUPPORTED = "unsupported_parameter"
+
+_Item = TypeVar("_Item")
+Items = Annotated[list[_Item], Field(fail_fast=True)]  # a complaint for each of a million items would take seconds
 
 
 class Fields(BaseModel):
@@ -25,7 +29,7 @@ class Fields(BaseModel):
     def _screen(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        known = {info.alias or name for name, info in cls.model_fields.items()}
+        known = _names_of(cls)
         for name, value in given.items():
             is_idle = value is None or name in cls.harmless or (name in cls.neutral and value == cls.neutral[name])
             if name not in known and not is_idle and cls.model_config["extra"] == "forbid":
@@ -40,6 +44,11 @@ class Fields(BaseModel):
         if name in cls.neutral:
             return " with this value"
         return "".join(f": did you mean {close}?" for close in get_close_matches(name, known, 1, 0.75))
+
+
+@cache
+def _names_of(kind: type[Fields]) -> set[str]:
+    return {info.alias or name for name, info in kind.model_fields.items()}
 
 
 class EchoedFields(Fields):
@@ -74,12 +83,12 @@ class SamplingFields(Fields):
     repetition_penalty: float = 1.0
     seed: int | None = None
     min_tokens: int = 0
-    stop: str | list[str] = Field(default=[])
-    stop_token_ids: list[int] = Field(default=[])
+    stop: str | Items[str] = Field(default=[])
+    stop_token_ids: Items[int] = Field(default=[])
     include_stop_str_in_output: bool = False
     ignore_eos: bool = False
     skip_special_tokens: bool = True
-    logit_bias: dict[int, float] = Field(default={})
+    logit_bias: dict[int, float] = Field(default={}, fail_fast=True)
     finish_within_budget: bool | None = None
 
     def sampling_params(self, *, n: int, max_tokens: int | None, logprobs: int | None) -> SamplingParams:

@@ -7,14 +7,14 @@ from pydantic import Discriminator, Field, Tag
 
 from maskwright.server.api.chat_fields import Function, FunctionName, TextPart, TurnFields, joined
 from maskwright.server.api.constraint_fields import JsonObjectFormat, NamedSchema, StructuralTagFormat, TextFormat
-from maskwright.server.api.fields import EchoedFields, Fields
+from maskwright.server.api.fields import EchoedFields, Fields, Items
 from maskwright.server.chat.messages import Message, ToolCall, ToolChoice
 from maskwright.server.chat.turn import TurnRequest
 
 
 class MessageItem(EchoedFields):
     role: Literal["system", "developer", "user", "assistant"]
-    content: str | list[TextPart]
+    content: str | Items[TextPart]
 
 
 class CallItem(EchoedFields):
@@ -25,7 +25,7 @@ class CallItem(EchoedFields):
 
 class ResultItem(EchoedFields):
     call_id: str
-    output: str | list[TextPart]
+    output: str | Items[TextPart]
 
 
 class ReasoningText(EchoedFields):
@@ -33,7 +33,7 @@ class ReasoningText(EchoedFields):
 
 
 class ReasoningItem(EchoedFields):
-    content: list[ReasoningText] = Field(default=[])
+    content: Items[ReasoningText] = Field(default=[])
 
 
 def _type_of(item: Any) -> str | None:
@@ -67,7 +67,10 @@ class NamedFunction(FunctionName):
 class AllowedFunctions(Fields):
     type: Literal["allowed_tools"]
     mode: Literal["auto", "required"]
-    tools: list[NamedFunction]
+    tools: Items[NamedFunction]
+
+
+_DetailedChoice = Annotated[NamedFunction | AllowedFunctions, Field(discriminator="type")]
 
 
 class SchemaFormat(NamedSchema):
@@ -98,15 +101,15 @@ class ResponseBody(TurnFields):
         "max_tokens": "use max_output_tokens",
     }
 
-    input: str | Annotated[list[Item], Field(min_length=1)]
+    input: str | Annotated[Items[Item], Field(min_length=1)]
     instructions: str | None = None
     max_output_tokens: int | None = Field(None, ge=1)
     text: TextOptions = TextOptions()
-    tools: list[FunctionTool] = Field(default=[])
-    tool_choice: Literal["none", "auto", "required"] | NamedFunction | AllowedFunctions = "auto"
+    tools: Items[FunctionTool] = Field(default=[])
+    tool_choice: Literal["none", "auto", "required"] | _DetailedChoice = "auto"
     reasoning: ReasoningOptions = ReasoningOptions()
-    include: list[str] = Field(default=[])
-    metadata: dict[str, str] = Field(default={})
+    include: Items[str] = Field(default=[])
+    metadata: dict[str, str] = Field(default={}, fail_fast=True)
 
     def to_turn(self) -> TurnRequest:
         wants_logprobs = self.top_logprobs or "message.output_text.logprobs" in self.include
@@ -135,7 +138,7 @@ class ResponseBody(TurnFields):
 
 def _messages_of(items: Iterable[Item]) -> list[Message]:
     """The model's reasoning, text and calls are items of their own here, and one message in a chat template."""
-    messages: list[Message] = []
+    messages: Items[Message] = []
     for item in items:
         if isinstance(item, ResultItem):
             messages.append(Message("tool", joined(item.output), call_id=item.call_id))

@@ -84,7 +84,8 @@ class ResponseWriter(Writer):
     def finish(self, results: Sequence[RequestOutput]) -> list[Json]:
         result, output = results[0], results[0].outputs[0]
         status = "completed" if output.finish_reason == "stop" else "incomplete"
-        events = [] if self._items else self._open("content", {})
+        lacks_answer = not self._items or (self._items[-1].kind == "reasoning" and status == "completed")
+        events = self._close("completed") + self._open("content", {}) if lacks_answer else []
         events += self._close(status)
         self._response["status"] = status
         if status == "completed":
