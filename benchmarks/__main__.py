@@ -121,6 +121,25 @@ def wide(vocabulary: VocabularyName = VocabularyName.LLAMA3, results: Results = 
 
 
 @app.command()
+def server(
+    case_file: CaseFile,
+    clients: Annotated[list[int] | None, typer.Option(min=1, help="Repeat for several; by default 1 and 32.")] = None,
+    requests: Annotated[int, typer.Option(min=1, help="For each number of clients.")] = 128,
+    max_tokens: Annotated[int, typer.Option(min=2)] = 32,
+    model: Annotated[str, typer.Option(help="A name on the Hugging Face Hub, or a folder.")] = MODEL,
+    every: Every = 1,
+    offset: Offset = 0,
+    results: Results = RESULTS,
+) -> None:
+    """Compare constrained with free requests on maskwright's server, with a new schema in every request."""
+    from benchmarks.server_overhead import measure_overhead
+
+    counts = clients or [1, 32]
+    cases = read_cases(case_file, every, offset, requests * len(counts), ["json"])
+    publish(measure_overhead(model, cases, counts, max_tokens, results), results / "server.md")
+
+
+@app.command()
 def vllm(
     case_file: CaseFile,
     python: Annotated[Path, typer.Option(help="Of an environment with vLLM and maskwright.")] = VLLM_PYTHON,

@@ -26,7 +26,11 @@ class Reply:
     first_token_ms: float
     total_ms: float
     tokens: int
-    ending: str  # valid, invalid or cut off
+    text: str
+    finish_reason: str
+
+    def ending(self, case: Case) -> str:
+        return "cut off" if self.finish_reason == "length" else "valid" if _satisfies(self.text, case) else "invalid"
 
 
 def measure_vllm(python: Path, cases: list[Case], max_tokens: int, concurrency: int, logs: Path) -> str:
@@ -36,15 +40,15 @@ def measure_vllm(python: Path, cases: list[Case], max_tokens: int, concurrency: 
         print(f"{backend}: {len(cases)} requests", file=sys.stderr)
         server = serve_vllm(python, logs / f"vllm-{backend}.log", "--structured-outputs-config.backend", backend)
         with server as address, httpx.Client(base_url=address, timeout=300, trust_env=False) as client:
-            _ask(client, WARM_UP, max_tokens)
+            ask(client, WARM_UP, max_tokens)
             with ThreadPoolExecutor(concurrency) as pool:
-                replies[backend] = list(pool.map(lambda case: _ask(client, case, max_tokens), cases))
+                replies[backend] = list(pool.map(lambda case: ask(client, case, max_tokens), cases))
     common = [index for index in range(len(cases)) if all(answers[index] for answers in replies.values())]
     if not common:
         raise RuntimeError("no schema was served by every backend")
     table: list[list[str | int | float]] = []
     for backend, answers in replies.items():
-        endings = [reply.ending if reply else "refused" for reply in answers]
+        endings = [reply.ending(case) if reply else "refused" for case, reply in zip(cases, answers, strict=True)]
         timed = [reply for index in common if (reply := answers[index])]
         first, total, tokens = np.array([(reply.first_token_ms, reply.total_ms, reply.tokens) for reply in timed]).T
         times = [np.median(first), first.mean(), first.max(), (total - first).sum() / (tokens - 1).sum(), total.mean()]
@@ -56,12 +60,12 @@ def measure_vllm(python: Path, cases: list[Case], max_tokens: int, concurrency: 
     return "\n\n".join([title, note, format_table(header, table)])
 
 
-def _ask(client: httpx.Client, case: Case, max_tokens: int) -> Reply | None:
-    """None if the server refuses the schema, or fails on it."""
+def ask(client: httpx.Client, case: Case | None, max_tokens: int) -> Reply | None:
+    """None if the server refuses the schema, or fails on it. Without a case: exactly `max_tokens` of free text."""
     request = {
         "model": MODEL,
         "messages": [{"role": "user", "content": "Write a short example in JSON."}],
-        "structured_outputs": {"json": case.spec},
+        **({"ignore_eos": True} if case is None else {"structured_outputs": {"json": case.spec}}),
         "temperature": 0,
         "max_tokens": max_tokens,
         "stream": True,
@@ -81,8 +85,7 @@ def _ask(client: httpx.Client, case: Case, max_tokens: int) -> Reply | None:
     ended = perf_counter()
     if finish_reason not in ("stop", "length"):
         return None
-    ending = "cut off" if finish_reason == "length" else "valid" if _satisfies(text, case) else "invalid"
-    return Reply((first_token_at - started) * 1000, (ended - started) * 1000, tokens, ending)
+    return Reply((first_token_at - started) * 1000, (ended - started) * 1000, tokens, text, finish_reason)
 
 
 def _satisfies(text: str, case: Case) -> bool:

@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -13,6 +14,10 @@ import httpx
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _START_SECONDS = 400
+
+
+def serve_maskwright(log: Path, *arguments: str) -> AbstractContextManager[str]:
+    return _serve([sys.executable, "-m", "maskwright.cli", "serve", *arguments], {}, log)
 
 
 def serve_vllm(python: Path, log: Path, *arguments: str, **environment: str) -> AbstractContextManager[str]:
