@@ -40,19 +40,22 @@ def current_arena(vocabulary: Vocabulary, limits: Limits) -> Arena:
 class Constraint:
     """Shared by requests and threads. `lower` makes its grammar, again whenever the states kept grow too large."""
 
-    def __init__(self, vocabulary: Vocabulary, limits: Limits, lower: Callable[[Arena], Expr]) -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, limits: Limits, lower: Callable[[Arena], Expr], source_bytes: int
+    ) -> None:
         self.vocabulary = vocabulary
         self._limits = limits
         self._step_work = limits.step_work
         self._lower = lower
-        self._source_bytes = 0
+        self._source_bytes = source_bytes
+        self._lowered_bytes = 0
         self._costs: Costs | None = None
         self._parser = self._compile()
 
     @property
     def nbytes(self) -> int:
         """An estimate of the memory that it holds beside the arena."""
-        return self._source_bytes + self._parser.nbytes
+        return self._source_bytes + self._lowered_bytes + self._parser.nbytes
 
     @property
     def is_stale(self) -> bool:
@@ -101,5 +104,5 @@ class Constraint:
                 raise ConstraintError("the constraint nests too deeply") from None
             if grammar is NEVER:
                 raise ConstraintError("no text that this vocabulary can write satisfies the constraint")
-            self._source_bytes = 2000 + 300 * (self._limits.compile_work - arena.meter.remaining)
+            self._lowered_bytes = 2000 + 100 * (self._limits.compile_work - arena.meter.remaining)
             return Parser(arena, grammar)

@@ -86,9 +86,9 @@ class TokenSets:
                 data[i64(ids[done] >> 3) ^ _BYTE_SWAP] = undo[done]
 
     def _register(self, data: vec[u8]) -> Bits:
+        self.meter.spend(2)
         self._count += 1
         self.meter.nbytes += self.row_bytes + 400
-        self.meter.spend(2)
         return Bits(self._count, data)
 
 
@@ -105,14 +105,18 @@ class MaskRows:
         self._row_bytes = row_bytes
         self._mask: Any = None
         self._address = 0  # of a tensor, which can be given other storage in place
-        self._rows: list[memoryview] = []
+        self._flat = memoryview(b"")
+        self._rows: list[memoryview | None] = []
 
     def row(self, mask: Any, index: int) -> memoryview:
         if mask is not self._mask or (self._address != 0 and mask.data_ptr() != self._address):
             self._open(mask)
         if not 0 <= index < len(self._rows):
             raise IndexError(f"row {index} is outside a mask of {len(self._rows)} rows")
-        return self._rows[index]
+        row = self._rows[index]
+        if row is None:
+            row = self._rows[index] = self._flat[index * self._row_bytes : (index + 1) * self._row_bytes]
+        return row
 
     def _open(self, mask: Any) -> None:
         is_tensor = hasattr(mask, "data_ptr")
@@ -124,7 +128,7 @@ class MaskRows:
             raise ValueError(f"a mask for this vocabulary has the shape [rows, {self._row_bytes // 4}], not {shape}")
         if view.readonly or not view.c_contiguous:
             raise ValueError("a mask must be writable and contiguous")
-        flat = view.cast("B") if view.nbytes else view
-        self._rows = [flat[start : start + self._row_bytes] for start in range(0, view.nbytes, self._row_bytes)]
+        self._flat = view.cast("B") if view.nbytes else view
+        self._rows = [None] * (view.nbytes // self._row_bytes)
         self._address = mask.data_ptr() if is_tensor else 0
         self._mask = mask

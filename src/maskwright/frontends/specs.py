@@ -58,7 +58,7 @@ class JsonSchema(ConstraintSpec):
         if whitespace != "flexible":
             _check_whitespace(whitespace, whitespace_pattern)
         if whitespace_pattern is not None:
-            _check_text(whitespace_pattern, "whitespace_pattern")
+            whitespace_pattern = _checked_text(whitespace_pattern, "whitespace_pattern")
         if isinstance(schema, (str, bytes)):
             schema = _parse_json(schema)
         elif not isinstance(schema, (dict, bool)):
@@ -91,7 +91,7 @@ class Regex(ConstraintSpec):
     pattern: str
 
     def __post_init__(self) -> None:
-        _check_text(self.pattern, "a regex")
+        self.pattern = _checked_text(self.pattern, "a regex")
 
     def cache_key(self) -> Hashable:
         return "regex", self.pattern
@@ -113,6 +113,7 @@ class Choice(ConstraintSpec):
             for index, option in enumerate(self.options):
                 if not isinstance(option, str):
                     raise ConstraintError(f"an option must be a string, not {type(option).__name__}", f"#/{index}")
+            self.options = tuple(map(str.__str__, self.options))  # the values of a StrEnum, say
 
     def cache_key(self) -> Hashable:
         return "choice", self.options
@@ -129,11 +130,11 @@ class Grammar(ConstraintSpec):
             return super().__new__(cls)
         from maskwright.frontends.grammars.dialect import is_lark
 
-        _check_text(text, "a grammar")
+        _checked_text(text, "a grammar")
         return super().__new__(Lark if is_lark(text) else Gbnf)
 
     def __post_init__(self) -> None:
-        _check_text(self.text, "a grammar")
+        self.text = _checked_text(self.text, "a grammar")
 
     def cache_key(self) -> Hashable:
         return type(self).__name__, self.text
@@ -189,11 +190,12 @@ class Reasoning(ConstraintSpec):
         return "reasoning", answer, self.start, self.end, self.opened, self.budget
 
 
-def _check_text(text: object, what: str) -> None:
+def _checked_text(text: object, what: str) -> str:
     if not isinstance(text, str):
         raise ConstraintError(f"{what} must be a string, not {type(text).__name__}")
     if len(text) > MAX_TEXT_CHARACTERS:
         raise ConstraintError(f"{what} may have at most {MAX_TEXT_CHARACTERS:,} characters")
+    return str.__str__(text)  # without any subclass
 
 
 def _check_whitespace(whitespace: object, pattern: str | None) -> None:
@@ -207,7 +209,7 @@ def _check_whitespace(whitespace: object, pattern: str | None) -> None:
 def _parse_json(source: str | bytes) -> object:
     try:
         text = source.decode("utf-8-sig") if isinstance(source, bytes) else source.removeprefix("\ufeff")
-        _check_text(text, "JSON text")
+        _checked_text(text, "JSON text")
         return json.loads(text)
     except json.JSONDecodeError as error:
         raise error_in_text(f"invalid JSON: {error.msg}", error.doc, error.pos) from None
