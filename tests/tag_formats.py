@@ -134,9 +134,10 @@ def _dispatch_stops(form, text, start, ends, end):
         calls = [(each, call) for each in form["triggers"] for call in form["tags"] if call["begin"].startswith(each)]
         repeats = not form["stop_after_first"]
     markers, excludes = [trigger for trigger, _ in calls] + ends, form.get("excludes", [])
+    after_call = "" if repeats else end
     pending, seen, stops = {start}, set(), set()
     if form.get("at_least_one"):
-        pending = {stop for _, call in calls for stop in _stops(call, text, start, ends, end)}
+        pending = {stop for _, call in calls for stop in _stops(call, text, start, ends, after_call)}
         if not repeats:
             return pending
     while pending:
@@ -146,6 +147,6 @@ def _dispatch_stops(form, text, start, ends, end):
         for trigger, call in calls:
             if not any(excluded in trigger for excluded in excludes):
                 for at in _free_stops(text, place, markers, excludes, trigger):
-                    (pending if repeats else stops).update(_stops(call, text, at, ends, end))
+                    (pending if repeats else stops).update(_stops(call, text, at, ends, after_call))
         pending -= seen
     return stops

@@ -90,6 +90,8 @@ def test_public_cases(cases_folder, smollm_vocabulary):
     [
         (tag("", TEXT, "aa"), ["aa", "abaa"], ["aaa", "aabaa"]),
         (tag("", TEXT, ["aa", "b"]), ["ab", "aa"], ["aaa", "aab"]),
+        (tag("", tag("", TEXT, ""), "aa"), ["aa"], ["aaa"]),
+        (tag("", {"type": "dispatch", "rules": [["c", TEXT]], "loop": False}, "aa"), ["caa"], ["caaa"]),
         (tag("<", tag("", TEXT, ""), ">"), ["<a>"], ["<a>>"]),
         (tag("", {**TEXT, "max_chars": 2}, "."), ["é€.", "."], ["abc."]),
         ({"type": "regex", "pattern": r"\d.\w"}, ["1\na"], ["\u0663aa", "1aé"]),

@@ -22,8 +22,8 @@ class Surroundings:
     def before_more(self) -> Surroundings:
         return Surroundings(self.ends, [], self.end_tokens, self.is_call) if self.following else self
 
-    def in_a_call(self) -> Surroundings:
-        return Surroundings(self.ends, [], self.end_tokens, True)
+    def in_a_call(self, repeats: bool) -> Surroundings:
+        return Surroundings(self.ends, [] if repeats else self.following, self.end_tokens, True)
 
 
 def text_dispatch(

@@ -145,10 +145,11 @@ class _Lowering:
         return tag
 
     def _calls(self, fields: Fields, around: Surroundings) -> list[_Tag]:
+        inside = around.in_a_call(not fields.flag("stop_after_first", False))
         tags: list[_Tag] = []
         for child in fields.children("tags"):
             child.expect_type("tag")
-            tags.append(self._tag(child, around))
+            tags.append(self._tag(child, inside))
             child.finish()
         return tags
 
@@ -178,7 +179,7 @@ class _Lowering:
             ends = [fields.as_text(end, "end")]
         markers = [text for text in ends if text]
         if not markers:
-            return self.format(fields.child("content"), around.in_a_call())
+            return self.format(fields.child("content"), around.in_a_call(False))
         options: list[Expr] = []
         for group in Overlaps(self.arena, markers).groups(ends) if len(ends) > 1 else [ends]:
             content = self.format(fields.child("content"), Surroundings(markers, group, [], True))
@@ -232,11 +233,12 @@ class _Lowering:
         return sequence(call, text if repeats else EMPTY) if fields.flag("at_least_one", False) else text
 
     def _rules(self, fields: Fields, around: Surroundings) -> list[tuple[object, Expr]]:
+        inside = around.in_a_call(fields.flag("loop", True))
         rules: list[tuple[object, Expr]] = []
         for index, rule in enumerate(fields.items("rules", True)):
             if not isinstance(rule, (list, tuple)) or len(rule) != 2:
                 raise fields.error("a rule is a list of a trigger and a format", "rules", index)
-            rules.append((rule[0], self.format(Fields(rule[1], fields, "rules", index, "/1"), around.in_a_call())))
+            rules.append((rule[0], self.format(Fields(rule[1], fields, "rules", index, "/1"), inside)))
         return rules
 
     def _dispatch(self, fields: Fields, around: Surroundings) -> Expr:
