@@ -130,6 +130,11 @@ def test_a_character_that_the_vocabulary_cannot_spell_is_never_begun():
 def test_a_vocabulary_without_single_bytes_still_spells_its_tokens():
     vocabulary = mw.Vocabulary([b"yes", b"no", None], eos_token_ids=[2])
     assert accepts(compiled(mw.Choice(["yes", "no"]), vocabulary), "no")
+    matcher = compiled(mw.Regex("yes(no|eyes)?|noe"), vocabulary).matcher()
+    assert allowed(matcher) == {0}
+    assert not matcher.accept(1)
+    with pytest.raises(mw.ConstraintError, match="vocabulary"):
+        compiled(mw.Choice(["nose"]), vocabulary)
 
 
 def test_a_large_choice(smollm_vocabulary):

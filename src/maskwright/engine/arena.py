@@ -27,6 +27,7 @@ from maskwright.vocabulary.trie import TokenTrie
 
 _MAX_LITERAL_BYTES: Final = 64  # a literal's states are its suffixes, so long ones are cut up
 _LEXEME_BYTES: Final = 250
+_MAX_TOKENS_TO_SEARCH: Final = 1000
 
 
 class Tables:
@@ -47,6 +48,10 @@ class Tables:
         self.json_string = encoding.json_string(self.usable_bytes, characters)
         self.spells_everything = self.utf8.reachable == ranges.SCALAR_VALUES
         self.spells_printable_ascii = set(range(0x20, 0x7F)).issubset(self.usable_bytes)
+        # Real tokenizers have each byte, or each character, as a token of its own.
+        self.can_strand = len(tokens) <= _MAX_TOKENS_TO_SEARCH and any(
+            bytes([byte]) not in tokens for byte in self.usable_bytes
+        )
         self.arena: Arena | None = None
 
 
@@ -60,6 +65,7 @@ class Arena:
         self.trie = tables.trie
         self.spells_everything = tables.spells_everything
         self.spells_printable_ascii = tables.spells_printable_ascii
+        self.can_strand = tables.can_strand
         self.meter = Meter()
         self.text = Script(tables.utf8, self.meter)
         self.json = Script(tables.json_string, self.meter)  # the inside of JSON strings

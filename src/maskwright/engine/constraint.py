@@ -12,6 +12,7 @@ from maskwright.engine.costs import Costs
 from maskwright.engine.grammar import NEVER, Expr
 from maskwright.engine.matcher import Matcher
 from maskwright.engine.parser import Parser
+from maskwright.engine.reachability import Reachability
 from maskwright.engine.warming import Warming
 from maskwright.errors import ConstraintError
 from maskwright.limits import Limits
@@ -102,7 +103,9 @@ class Constraint:
                 grammar = self._lower(arena)
             except RecursionError:  # only when interpreted: compiled code counts its own depth
                 raise ConstraintError("the constraint nests too deeply") from None
-            if grammar is NEVER:
-                raise ConstraintError("no text that this vocabulary can write satisfies the constraint")
             self._lowered_bytes = 2000 + 100 * (self._limits.compile_work - arena.meter.remaining)
-            return Parser(arena, grammar)
+            arena.meter.start_step(self._step_work)  # the parser must not be interrupted
+            parser = Parser(arena, grammar)
+            if grammar is NEVER or (arena.can_strand and not Reachability(parser).can_end(parser.start, [])):
+                raise ConstraintError("no text that this vocabulary can write satisfies the constraint")
+            return parser

@@ -15,6 +15,7 @@ from maskwright.engine.cursor import Cursor
 from maskwright.engine.drafter import Drafter
 from maskwright.engine.drafts import PromptIndex
 from maskwright.engine.parser import Frame, Output, Parser
+from maskwright.engine.reachability import Reachability
 from maskwright.errors import ConstraintError
 from maskwright.vocabulary import Vocabulary
 
@@ -29,6 +30,7 @@ class Matcher:
         self._meter = parser.arena.meter
         self._step_work = step_work
         self._budget = budget
+        self._reachability = Reachability(parser) if parser.arena.can_strand else None
         self._output = Output(parser.arena.tokens, [])
         self._state = parser.start
         self._earlier_states: list[Frame] = []
@@ -72,6 +74,10 @@ class Matcher:
                 if narrowed is not None:
                     bits = narrowed
                     ids = vec[i32]()
+            if self._reachability is not None:
+                self._meter.start_step(self._step_work)
+                ids = self._reachability.usable(state, bits, ids, self._output)
+                bits = arena.sets.none
             if len(ids) == 0 and bits is arena.sets.none:
                 raise ConstraintError("no token of this vocabulary can continue the text")
             arena.sets.write(view, bits, ids)
@@ -93,6 +99,8 @@ class Matcher:
             else:
                 following = self._parser.read_token(state, id, self._output)
             if following is None:
+                return False
+            if self._reachability is not None and not self._reachability.can_end(following, [*self._output.tokens, id]):
                 return False
             if self._budget is not None and not self._budget.advance(state, id, following, self._output):
                 return False
