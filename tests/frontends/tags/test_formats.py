@@ -92,6 +92,7 @@ def test_public_cases(cases_folder, smollm_vocabulary):
         (tag("", TEXT, ["aa", "b"]), ["ab", "aa"], ["aaa", "aab"]),
         (tag("", tag("", TEXT, ""), "aa"), ["aa"], ["aaa"]),
         (tag("", {"type": "dispatch", "rules": [["c", TEXT]], "loop": False}, "aa"), ["caa"], ["caaa"]),
+        (tag("", triggered(["ab"], tag("ab", TEXT, "c")), ["ba", ""]), ["a", "cba"], ["aba"]),
         (tag("<", tag("", TEXT, ""), ">"), ["<a>"], ["<a>>"]),
         (tag("", {**TEXT, "max_chars": 2}, "."), ["é€.", "."], ["abc."]),
         ({"type": "regex", "pattern": r"\d.\w"}, ["1\na"], ["\u0663aa", "1aé"]),

@@ -22,6 +22,7 @@ from maskwright.frontends.tags.schemas import schema_format
 from maskwright.frontends.tags.tokens import one_token, other_token, token_id, token_ids
 
 _REGEX_FLAGS: Final = "as"  # as in xgrammar, \d and \w are ASCII and a dot matches a line break
+_WITHOUT_TRIGGERS: Final = ("any_text", "json_schema", "const_string", "regex", "grammar")
 _COUNTS: Final = {"optional": (0, 1), "star": (0, UNBOUNDED), "plus": (1, UNBOUNDED)}
 
 
@@ -181,7 +182,10 @@ class _Lowering:
         if not markers:
             return self.format(fields.child("content"), around.in_a_call(False))
         options: list[Expr] = []
-        for group in Overlaps(self.arena, markers).groups(ends) if len(ends) > 1 else [ends]:
+        groups = [[text] for text in ends]  # a trigger in the content may overlap each end differently
+        if len(ends) > 1 and fields.child("content").optional("type") in _WITHOUT_TRIGGERS:
+            groups = Overlaps(self.arena, markers).groups(ends)
+        for group in groups:
             content = self.format(fields.child("content"), Surroundings(markers, group, [], True))
             options.append(sequence(content, either([self._marker(text) for text in group])))
         return either(options)
