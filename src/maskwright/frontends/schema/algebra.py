@@ -38,6 +38,10 @@ class Schema:
         """A superset, if one is at hand without evaluating any combination."""
         return self.values
 
+    def has_obvious_value(self) -> bool:
+        """True only if null, a number, or an empty string or container satisfies it; without evaluating it."""
+        return False
+
 
 class Leaf(Schema):
     def __init__(self, own: Values) -> None:

@@ -99,6 +99,10 @@ KEYWORDS: Final = {
 IN_PLACE: Final = frozenset(
     {"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependencies", "dependentSchemas", "propertyNames"}
 )
+# Keywords that, in any mix, leave some value of each type, and the empty one where there is one.
+SPARE_THE_EMPTY: Final = frozenset(
+    {"type", "properties", "patternProperties", "additionalProperties", "items", "maxItems", "maxLength", "uniqueItems"}
+)
 REFERENCES: Final = ("$ref", "$recursiveRef", "$dynamicRef")
 TYPE_NAMES: Final = frozenset({"null", "boolean", "integer", "number", "string", "array", "object"})
 

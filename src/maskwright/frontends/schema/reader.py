@@ -7,7 +7,7 @@ from maskwright.frontends.schema.algebra import Algebra, Alias, Conditional, Exa
 from maskwright.frontends.schema.check import as_list, polarity_under
 from maskwright.frontends.schema.constants import constant, constant_values
 from maskwright.frontends.schema.document import POSITIVE, Document, Raw, Scope
-from maskwright.frontends.schema.keywords import KEYWORDS, REFERENCES, hides_siblings
+from maskwright.frontends.schema.keywords import KEYWORDS, REFERENCES, SPARE_THE_EMPTY, hides_siblings
 from maskwright.frontends.schema.numbers import ALL_NUMBERS
 from maskwright.frontends.schema.shapes import ObjectShape
 from maskwright.frontends.schema.unevaluated import Unevaluated
@@ -85,6 +85,21 @@ class Node(Alias):
 
     def outer_bound(self, algebra: Algebra) -> Values | None:
         return self.values or algebra.outer_bound(self.meaning(algebra))
+
+    def has_obvious_value(self) -> bool:
+        """Most optional members are never written, and offering their keys should not cost their expansion."""
+        node = self
+        if "$ref" in self.raw and (hides_siblings(self.raw, self.scope) or self._asserting_keywords() == 1):
+            target = self.referenced()[0]
+            if not isinstance(target, Node):
+                return False
+            node = target
+        return bool(node.raw.get("type", True)) and all(
+            name in SPARE_THE_EMPTY or name not in KEYWORDS for name in node.raw
+        )
+
+    def _asserting_keywords(self) -> int:
+        return len([name for name in self.raw if name in KEYWORDS])
 
     def define(self, algebra: Algebra) -> Schema:
         if hides_siblings(self.raw, self.scope):

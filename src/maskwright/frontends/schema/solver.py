@@ -81,10 +81,11 @@ class Solver:
         if schema.is_being_solved:
             schema.was_assumed_empty = True
             return False
-        values = self.algebra.values(schema)
-        if self.has_scalars(values):
+        is_obvious = self.arena.spells_printable_ascii and schema.has_obvious_value()
+        if is_obvious or self.has_scalars(self.algebra.values(schema)):
             schema.is_satisfiable = True
             return True
+        values = self.algebra.values(schema)
         schema.is_being_solved = True
         self.algebra.meter.descend()
         try:
@@ -175,8 +176,9 @@ class Solver:
         if self.atoms(values):
             return parse_value(self.atoms(values)[0])
         is_satisfiable = self.is_satisfiable(schema)
-        assert is_satisfiable and schema.proof is not None
+        assert is_satisfiable
+        machine = schema.proof or self.machine((values.arrays + values.objects)[0])  # an obvious value needed no proof
         self.algebra.meter.descend()
-        value = schema.proof.example()
+        value = machine.example()
         self.algebra.meter.ascend()
         return value
