@@ -75,8 +75,8 @@ class Constraint:
                 budget = start_budget(self._costs, max_tokens)
         return Matcher(self.vocabulary, parser, self._step_work, budget)
 
-    def warm(self, max_states: int = 2000, max_seconds: float = 1.0) -> None:
-        """Work out the masks nearest to the start, within a budget."""
+    def warm(self, max_seconds: float = 0.1) -> None:
+        """Work out masks ahead of time, those nearest to the start first."""
         parser = self._current_parser()
         meter = parser.arena.meter
         warming = Warming(parser, max_seconds)
@@ -84,7 +84,7 @@ class Constraint:
         while is_working:
             with meter.lock:
                 meter.start_step(self._step_work)
-                is_working = warming.visit_one(max_states)
+                is_working = warming.visit_one()
 
     def _current_parser(self) -> Parser:
         parser = self._parser

@@ -1,58 +1,62 @@
 """Working out masks before any sequence needs them."""
 
 import time
+from collections import deque
+from typing import Final
 
 from maskwright.engine import masks
-from maskwright.engine.grammar import Expr, Reflection
-from maskwright.engine.lexemes import Literal, Regular
-from maskwright.engine.parser import Frame, Output, Parser
+from maskwright.engine.grammar import Lexeme, Reflection
+from maskwright.engine.lexemes import Regular
+from maskwright.engine.parser import Frame, Parser
 
-
-class _AnyOutput(Output):
-    def resolve(self, reflection: Reflection, following: bytes) -> Expr:
-        return reflection.outline()
+_CONTEXTS: Final = 3  # of one piece of grammar; in further ones its states are cheap, and recursion has no end
+_PLAIN_BYTES: Final = [bytes([byte]) for byte in range(0x20, 0x7F) if byte != 0x5C]  # escapes are rare, and many
 
 
 class Warming:
-    """Visits the states nearest to the start first."""
+    """Visits the states between lexemes, which expand the grammar, and then those inside them, which walk the trie."""
 
     def __init__(self, parser: Parser, seconds: float) -> None:
         self.parser = parser
         self._deadline = time.monotonic() + seconds
-        self._output = _AnyOutput(parser.arena.tokens, [])
-        self._states = [parser.start]
+        self._between = deque([parser.start])
+        self._inside: deque[Frame] = deque()
         self._seen = {parser.start.id}
-        self._visited = 0
+        self._contexts: dict[tuple[int, int], int] = {}
+        self._followed: set[Lexeme] = set()
 
-    def visit_one(self, max_states: int) -> bool:
-        """False once there is no state, or no budget, left."""
-        if self._visited == min(len(self._states), max_states) or time.monotonic() > self._deadline:
+    def visit_one(self) -> bool:
+        """False once there is no state, or no time, left."""
+        queue = self._between or self._inside
+        if not queue or time.monotonic() > self._deadline:
             return False
-        state = self._states[self._visited]
-        self._visited += 1
+        parser = self.parser
+        state = queue.popleft()
         if state.bits is None:
-            masks.plan(self.parser, state)
-        for byte in self._distinct_bytes(state):
-            self._add(self.parser.read(state, -1, bytes([byte]), self._output))
+            masks.plan(parser, state)
+        for thread in parser.threads(state):
+            top = thread.expr
+            parent = thread.below()
+            if isinstance(top, Reflection):
+                self._add(parser.push(top.outline(), parent), self._between)
+            elif isinstance(top, Lexeme):
+                self._add(parent, self._between)
+                if isinstance(top, Regular) and top not in self._followed:
+                    self._follow(top, parent)
         return True
 
-    def _distinct_bytes(self, state: Frame) -> set[int]:
-        """One printable byte for each way on. Escapes, split characters and counts would use up the budget."""
-        found: set[int] = set()
-        automaton = self.parser.arena.automaton
-        for thread in self.parser.threads(state):
-            top = thread.expr
-            if isinstance(top, Literal):
-                found.add(top.first)
-                continue
-            self._add(thread.below())
-            if isinstance(top, Regular) and not top.is_counted:
-                found.update(
-                    {automaton.step(top.state, byte): byte for byte in range(126, 31, -1) if byte != 92}.values()
-                )
-        return found
+    def _follow(self, lexeme: Regular, parent: Frame) -> None:
+        self._followed.add(lexeme)
+        if not lexeme.is_counted or lexeme.most <= self.parser.arena.trie.longest:  # far counts change no mask
+            for data in _PLAIN_BYTES:
+                rest = lexeme.read(self.parser.arena, -1, data, 0)[0]
+                if isinstance(rest, Lexeme):
+                    self._add(self.parser.push(rest, parent), self._inside)
 
-    def _add(self, state: Frame | None) -> None:
-        if state is not None and state.id not in self._seen:
+    def _add(self, state: Frame, queue: deque[Frame]) -> None:
+        if state.id not in self._seen:
             self._seen.add(state.id)
-            self._states.append(state)
+            piece = (state.expr.id, (state.parent or state).expr.id)
+            self._contexts[piece] = self._contexts.get(piece, 0) + 1
+            if self._contexts[piece] <= _CONTEXTS:
+                queue.append(state)
