@@ -54,18 +54,19 @@ def tools_tag(form: ToolFormat, tools: Sequence[Tool], choice: ToolChoice, answe
             "type": "tag",
             "begin": tool.name + form.name_end,
             "content": _json(arguments_schema(tool)) | {"style": form.style},
-            "end": form.call_end,
+            "end": "",
         }
         for tool in tools
     ]
     listed = {
         "type": "tags_with_separator",
         "tags": each_call,
-        "separator": form.separator or "",
+        "separator": form.call_end + (form.separator or ""),
         "at_least_one": True,
         "stop_after_first": form.separator is None or not choice.allows_several,
     }
-    calls = {"type": "tag", "begin": form.opening, "content": listed, "end": form.closing}
+    # The last call's end goes with the closing, which xgrammar does not allow to be empty.
+    calls = {"type": "tag", "begin": form.opening, "content": listed, "end": form.call_end + form.closing}
     if choice.mode == "required":
         return _tag(calls)
     if answer is None:
