@@ -150,19 +150,35 @@ class Lark(Grammar):
 
 @dataclass(init=False, eq=False)
 class StructuralTag(ConstraintSpec):
-    """Free text with constrained parts, in xgrammar's JSON form, current or legacy: a dict or JSON text."""
+    """Free text with constrained parts, in xgrammar's JSON form, current or legacy: a dict or JSON text.
+
+    The options hold for every schema format in it. `whitespace` is "flexible", "compact" or "spaced", and
+    `close_objects` closes objects whatever the format says.
+    """
 
     tag: dict[str, Any]
+    whitespace: Literal["flexible", "compact", "spaced"]
+    close_objects: bool
 
-    def __init__(self, tag: object) -> None:
+    def __init__(
+        self,
+        tag: object,
+        *,
+        whitespace: Literal["flexible", "compact", "spaced"] = "flexible",
+        close_objects: bool = False,
+    ) -> None:
+        if whitespace not in ("flexible", "compact", "spaced"):
+            raise ConstraintError(f'a tag\'s whitespace must be "flexible", "compact" or "spaced", not {whitespace!r}')
         if isinstance(tag, (str, bytes)):
             tag = _parse_json(tag)
         if not isinstance(tag, dict):
             raise ConstraintError("a structural tag must be an object", "#")
         self.tag, self._fingerprint = _snapshot(tag)
+        self.whitespace = whitespace
+        self.close_objects = bool(close_objects)
 
     def cache_key(self) -> Hashable:
-        return "tag", self._fingerprint
+        return "tag", self._fingerprint, self.whitespace, self.close_objects
 
 
 @dataclass(eq=False)
