@@ -115,6 +115,16 @@ def test_items_take_the_keys_of_the_item_before(vocabulary):
     assert continued(vocabulary, mw.JsonObject(), written) == written + ', "second": "'
 
 
+def test_items_go_on_in_the_line_that_they_fill(vocabulary):
+    written = '{\n  "floors": [\n    3, 4'
+    assert continued(vocabulary, mw.JsonObject(), written, QUESTION) == written + ", 7\n  ]\n}"
+
+
+def test_a_list_that_repeats_itself_is_drafted_on(vocabulary):
+    written = '{"a": [' + "1, 0, " * 10 + "1"
+    assert continued(vocabulary, mw.JsonObject(), written).startswith('{"a": [' + "1, 0, " * 20)
+
+
 def test_text_is_copied_from_far_back_in_a_long_prompt(vocabulary):
     prompt = "It says: the quick brown fox jumps over the lazy dog. " + "Nothing to see here. " * 3000
     assert "fox jumps over the lazy dog" in continued(vocabulary, mw.Regex("[a-z ]+"), "the quick brown", prompt)

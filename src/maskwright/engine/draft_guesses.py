@@ -77,6 +77,9 @@ class Guesses:
     def _json(self, container: Container) -> bool:
         scan = self._scan
         expects = scan.expects
+        is_in_numbers = expects == draft_json.IN_SCALAR and not container.is_object
+        if is_in_numbers and self._copy(self._context(), CONTEXT_BYTES):  # a long list that repeats itself
+            return True
         if expects == draft_json.KEY:
             return self._write_gap(container) or self._write(b'"', reasons.LAYOUT) or self._close(container)
         if expects == draft_json.IN_KEY:

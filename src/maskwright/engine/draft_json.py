@@ -60,11 +60,14 @@ class Habits:
 class Container:
     """An open object or array. It never changes, so that a copy of a scan copies one pointer."""
 
-    def __init__(self, parent: Container | None, is_object: bool, name: bytes, gap: bytes | None) -> None:
+    def __init__(
+        self, parent: Container | None, is_object: bool, name: bytes, gap: bytes | None, fills_lines: bool = False
+    ) -> None:
         self.parent = parent
         self.is_object = is_object
         self.name = name  # the key that it stands under
         self.gap = gap  # before its first member; None until that begins
+        self.fills_lines = fills_lines  # its latest member stands on the line of the one before
 
     def line_start(self) -> bytes:
         """The line break and indent of the line that it opened on."""
@@ -106,7 +109,7 @@ class JsonScan:
     def gap_before_member(self, container: Container) -> bytes:
         """The likely blank space after an opening bracket or a comma."""
         if container.gap is not None:
-            return container.gap if b"\n" in container.gap else self._gap(_COMMA_GAP)
+            return container.gap if b"\n" in container.gap and not container.fills_lines else self._gap(_COMMA_GAP)
         parent = container.parent
         if parent is None:
             return self._gap(_ROOT_GAP)
@@ -184,11 +187,14 @@ class JsonScan:
             self._leave()
 
     def _begin_member(self, container: Container, gap: bytes) -> None:
-        if container.gap is not None:
-            if b"\n" not in gap:
-                self._learn(_COMMA_GAP, gap)
-            return
         parent = container.parent
+        if container.gap is not None:
+            fills_lines = b"\n" not in gap
+            if fills_lines:
+                self._learn(_COMMA_GAP, gap)
+            if fills_lines != container.fills_lines:
+                self.container = Container(parent, container.is_object, container.name, container.gap, fills_lines)
+            return
         self.container = Container(parent, container.is_object, container.name, gap)
         if parent is None:
             self._learn(_ROOT_GAP, gap)
