@@ -19,7 +19,7 @@ class Limits:
 
     compile_work: int = 1_500_000
     step_work: int = 1_500_000
-    constraint_bytes: int = 16 << 20  # parser states that one constraint keeps for reuse
+    constraint_bytes: int = 12 << 20  # parser states that one constraint keeps for reuse
     shared_bytes: int = 96 << 20  # automata and token sets that all constraints of a vocabulary share
 
 

@@ -9,7 +9,7 @@ from maskwright.automata import ranges, search
 from maskwright.automata.charset import CharSet
 from maskwright.automata.encoding import Edge, Step
 from maskwright.automata.ranges import CODE_POINTS
-from maskwright.automata.term import UNBOUNDED, Move, Term
+from maskwright.automata.term import UNBOUNDED, Term
 from maskwright.automata.terms import Terms
 from maskwright.limits import Meter
 
@@ -31,15 +31,27 @@ class Script:
         self.root = root
         self.terms = Terms(ranges.window(root.reachable, 0, CODE_POINTS, 0), meter)
         self.states: dict[int, int] = {}  # by term
-        self.partial_states: dict[tuple[object, ...], int] = {}
-        self.windows: dict[tuple[Edge, int], CharSet] = {}
+        self.partial_states: dict[tuple[int, ...], int] = {}
+        self.windows: dict[tuple[int, int], CharSet] = {}
+
+
+@mypyc_attr(acyclic=True)  # unlike a `Move`: there are many, and no term leads back to one
+class Way:
+    """Characters that lead on to a term with some text in it."""
+
+    def __init__(self, chars: CharSet, target: Term) -> None:
+        self.chars = chars
+        self.target = target
+
+
+Ways = tuple[Way, ...]
 
 
 @mypyc_attr(acyclic=True)
 class StateInfo:
     """Between characters a state is a term. Inside one, it is the moves that the bytes so far leave open."""
 
-    def __init__(self, script: Script, step: Step, term: Term | None, moves: list[Move] | None) -> None:
+    def __init__(self, script: Script, step: Step, term: Term | None, moves: Ways | None) -> None:
         self.script = script
         self.step = step
         self.term = term
@@ -85,10 +97,10 @@ class Automaton:
             self.table[slot] = i32(target)
         return i64(self.table[slot])
 
-    def moves(self, info: StateInfo) -> list[Move]:
+    def moves(self, info: StateInfo) -> Ways:
         if info.moves is None:
             assert info.term is not None
-            info.moves = info.script.terms.live_moves(info.term)
+            info.moves = tuple([Way(move.chars, move.target) for move in info.script.terms.live_moves(info.term)])
         return info.moves
 
     def first_length(self, state: i64, least: int) -> int:
@@ -125,7 +137,7 @@ class Automaton:
         self.meter.nbytes += _STATE_BYTES
         return len(self._infos)
 
-    def _fill_row(self, state: i64, info: StateInfo, moves: list[Move]) -> None:
+    def _fill_row(self, state: i64, info: StateInfo, moves: Ways) -> None:
         """Settle the bytes that stand for themselves, and those that no move can use, all at once."""
         self.meter.spend(3)
         verbatim = info.step.verbatim
@@ -149,32 +161,32 @@ class Automaton:
                 table[row + other] = UNKNOWN
         info.has_row = True
 
-    def _follow(self, script: Script, moves: list[Move], edge: Edge) -> i64:
+    def _follow(self, script: Script, moves: Ways, edge: Edge) -> i64:
         if edge.step is None:
             for move in moves:
                 if move.chars.contains(edge.start):
                     return self.state_of(script, move.target)
             return DEAD
-        remaining: list[Move] = []
-        key: list[object] = [edge.step]
+        remaining: list[Way] = []
+        key = [id(edge.step)]
         for move in moves:
             if move.chars.low < edge.stop and edge.start < move.chars.high:
                 chars = _window(script, move.chars, edge)
                 if chars.bounds:
-                    remaining.append(Move(chars, move.target))
+                    remaining.append(Way(chars, move.target))
                     key.append(chars.id << 30 | move.target.id)
         if not remaining:
             return DEAD
         found = script.partial_states.get(tuple(key))
         if found is None:
             shortest = min([move.target.shortest for move in remaining])
-            found = self._add(StateInfo(script, edge.step, None, remaining), 0, shortest)
+            found = self._add(StateInfo(script, edge.step, None, tuple(remaining)), 0, shortest)
             script.partial_states[tuple(key)] = found
         return found
 
 
 def _window(script: Script, chars: CharSet, edge: Edge) -> CharSet:
-    key = (edge, chars.id)
+    key = (id(edge), chars.id)
     found = script.windows.get(key)
     if found is None:
         inside = ranges.window(chars.bounds, edge.start, edge.stop, 0)

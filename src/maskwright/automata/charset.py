@@ -1,9 +1,12 @@
 """Interned character sets, so that an operation on large Unicode classes is done once."""
 
+from mypy_extensions import mypyc_attr
+
 from maskwright.automata import ranges
 from maskwright.automata.ranges import Ranges
 
 
+@mypyc_attr(acyclic=True)
 class CharSet:
     def __init__(self, id: int, bounds: Ranges) -> None:
         self.id = id

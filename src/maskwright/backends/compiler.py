@@ -14,7 +14,7 @@ from maskwright.limits import DEFAULT_LIMITS, Limits
 from maskwright.vocabulary import Vocabulary
 
 # Native constraints are cheap to compile again, and every one that is kept lengthens the collector's pauses.
-NATIVE_CACHE_BYTES: Final = 24 << 20
+NATIVE_CACHE_BYTES: Final = 16 << 20
 PEER_CACHE_BYTES: Final = 256 << 20
 DEFAULT_DISK_CACHE_BYTES: Final = 1 << 30
 

@@ -3,7 +3,7 @@
 from typing import Final
 
 from librt.vecs import append, extend, vec
-from mypy_extensions import i32, i64
+from mypy_extensions import i32, i64, mypyc_attr
 
 from maskwright.automata.automaton import ACCEPTING, BETWEEN_CHARACTERS, DEAD, FINAL, UNKNOWN
 from maskwright.engine.free_runs import ENDLESS, NOT_YET_KNOWN, FreeRuns
@@ -62,6 +62,7 @@ class Survey:
         return self._by_count[slot]
 
 
+@mypyc_attr(acyclic=True)
 class Findings:
     """What a walk found in one subtree."""
 

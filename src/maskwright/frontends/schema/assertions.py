@@ -9,7 +9,7 @@ from maskwright.frontends.regex.lower import ecma_pattern
 from maskwright.frontends.schema import keywords, values
 from maskwright.frontends.schema.algebra import Leaf, Schema
 from maskwright.frontends.schema.check import as_list
-from maskwright.frontends.schema.document import POSITIVE
+from maskwright.frontends.schema.document import NEGATED, POSITIVE
 from maskwright.frontends.schema.formats import format_term
 from maskwright.frontends.schema.keywords import TYPE_NAMES
 from maskwright.frontends.schema.numbers import (
@@ -99,7 +99,7 @@ def _string_term(node: Node) -> Term:
     return terms.sized(term, _count(node, "minLength", 0), _count(node, "maxLength", UNBOUNDED))
 
 
-def tuple_and_rest(node: Node) -> tuple[list[Schema], Schema]:
+def _tuple_and_rest(node: Node) -> tuple[list[Schema], Schema]:
     """The schemas of an array's first items, and that of all later ones."""
     is_tuple = isinstance(node.raw.get("items"), (list, tuple))
     prefix = node.children("items") if is_tuple else []
@@ -118,7 +118,7 @@ def tuple_and_rest(node: Node) -> tuple[list[Schema], Schema]:
 
 def _array_shape(node: Node) -> Shape:
     algebra = node.reader.algebra
-    prefix, rest = tuple_and_rest(node)
+    prefix, rest = _tuple_and_rest(node)
     least, most = _count(node, "minItems", 0), _count(node, "maxItems", UNBOUNDED)
     shape = ArrayShape(prefix, rest, least, most, node.raw.get("uniqueItems") is True)
     if node.get("contains") is not None:
@@ -142,20 +142,20 @@ def _object_shape(node: Node) -> Shape:
     patterns = raw.get("patternProperties")
     if isinstance(patterns, dict):
         for pattern, subschema in patterns.items():
-            shape.patterns.append(ecma_pattern(terms, pattern))
+            shape.patterns += (ecma_pattern(terms, pattern),)
             shape.rules.append((shape.patterns[-1], reader.schema(subschema, node.scope)))
     properties = raw.get("properties")
     if isinstance(properties, dict):
         for name, subschema in properties.items():
             schema = reader.schema(subschema, node.scope)
             shape.named[name] = algebra.both(schema, shape.member(algebra, name)) if shape.rules else schema
-        shape.orders.append(list(properties))
-        shape.declares = True
+        shape.orders = (tuple(properties),)
+        shape.declares = node.scope.polarity < NEGATED  # a test names only the keys that it looks at
     if "additionalProperties" in raw:
         shape.speaks_of_others = True
         others = reader.schema(raw["additionalProperties"], node.scope)
         if others is not algebra.anything:
-            unmatched = terms.complement(terms.union(shape.patterns)) if shape.patterns else terms.anything
+            unmatched = terms.complement(terms.union(list(shape.patterns))) if shape.patterns else terms.anything
             shape.rules.append((unmatched, others))
     if "minProperties" in raw or "maxProperties" in raw:
         shape.condition = algebra.size_between(

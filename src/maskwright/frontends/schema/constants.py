@@ -58,7 +58,7 @@ def constant_values(algebra: Algebra, constants: list[object]) -> Values:
         elif isinstance(value, dict):
             named: dict[str, Schema] = {key: constant(algebra, item) for key, item in value.items()}
             shape = ObjectShape(named, list(named), [(algebra.terms.anything, algebra.nothing)])
-            shape.orders.append(shape.required)
+            shape.orders = (shape.required,)
             shape.speaks_of_others = True
             objects.append(shape)
         else:

@@ -40,10 +40,10 @@ class Machine:
         self.solver = solver
         self.algebra = solver.algebra
         self.conditions = solver.algebra.conditions
-        self.selectors: list[Selector] = []
+        self.selectors: tuple[Selector, ...] = ()
         if condition.has_counts:
             counts = [atom.selector for atom in atoms(condition) if isinstance(atom, Count)]
-            self.selectors = list(dict.fromkeys(counts))
+            self.selectors = tuple(dict.fromkeys(counts))
         self._positions: dict[tuple[int, int, tuple[int, ...], Schema | None, int, int], Position] = {}
         self.start = Position(0, condition, (), None, NO_SLOT, NO_SLOT)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from maskwright.automata.term import Term
@@ -41,20 +42,22 @@ class ObjectMachine(Machine):
         self.shape = shape
         self._is_closed = solver.closes_objects and shape.declares and not shape.speaks_of_others
         self._slots: dict[str, int] = {}
-        self._run_ends: list[int] = []
+        self._run_ends: tuple[int, ...] = ()
         if not solver.any_key_order:
             for order in shape.orders:
                 self._add_names(order)
-                self._run_ends.append(len(self._slots))
+                self._run_ends += (len(self._slots),)
         self._first_free = len(self._slots)
         if len(shape.orders) != 1 or len(shape.named) != len(self._slots):
-            self._add_names(list(shape.named))
+            self._add_names(shape.named)
         self._add_names(shape.required)
         if condition is not TRUE:
             self._add_names([str(atom.key) for atom in atoms(condition) if isinstance(atom, Member)])
             for selector in self.selectors:
                 self._add_names(sorted(selector.names))
-        self.names = list(self._slots)
+        if self._is_closed:  # a key that a branch declares with any value leaves no trace in the condition
+            self._add_names(shape.mentioned)
+        self.names = tuple(self._slots)
         self._required = 0
         for name in shape.required:
             self._required |= 1 << self._slots[name]
@@ -62,7 +65,7 @@ class ObjectMachine(Machine):
         self._pools: list[KeyPool] | None = None
         self._barred: WordSet | None = None
 
-    def _add_names(self, names: list[str]) -> None:
+    def _add_names(self, names: Iterable[str]) -> None:
         for name in names:
             if name not in self._slots:
                 self._slots[name] = len(self._slots)
@@ -83,7 +86,7 @@ class ObjectMachine(Machine):
     def barred(self) -> WordSet:
         """The names, which no undeclared key may repeat."""
         if self._barred is None:
-            self._barred = WordSet.of(self.names)
+            self._barred = WordSet.of(list(self.names))
         return self._barred
 
     def pools(self) -> list[KeyPool]:
@@ -91,7 +94,10 @@ class ObjectMachine(Machine):
             algebra = self.algebra
             rules = self.shape.rules
             if self._is_closed:
-                rules = [*rules, (algebra.terms.complement(algebra.terms.union(self.shape.patterns)), algebra.nothing)]
+                rules = [
+                    *rules,
+                    (algebra.terms.complement(algebra.terms.union(list(self.shape.patterns))), algebra.nothing),
+                ]
             pools: list[KeyPool] = []
             for term, within in self._divide_keys(rules):
                 value = algebra.all_of([schema for rule_term, schema in rules if rule_term in within])

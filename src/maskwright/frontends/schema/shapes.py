@@ -88,13 +88,15 @@ class ObjectShape(Shape):
     def __init__(self, named: dict[str, Schema], required: list[str], rules: list[tuple[Term, Schema]]) -> None:
         super().__init__()
         self.named = named
-        self.required = required
+        self.required = tuple(required)
         self.rules = rules
-        self.orders: list[list[str]] = []  # the keys of each `properties`; a key keeps its place in the first
+        self.orders: tuple[
+            tuple[str, ...], ...
+        ] = ()  # the keys of each `properties`; a key keeps its place in the first
         # For closing the object: what the schema has said of its keys, in its condition too.
         self.declares = False
-        self.mentioned: list[str] = []
-        self.patterns: list[Term] = []
+        self.mentioned: tuple[str, ...] = ()
+        self.patterns: tuple[Term, ...] = ()
         self.speaks_of_others = False
 
     def member(self, algebra: Algebra, name: str) -> Schema:
@@ -117,7 +119,7 @@ class ObjectShape(Shape):
             if name not in named:
                 named[name] = algebra.both(self.member(algebra, name), schema)
         algebra.meter.spend(1 + (len(named) >> 2))
-        shape = ObjectShape(named, self.required + other.required, self.rules + other.rules)
+        shape = ObjectShape(named, [*self.required, *other.required], self.rules + other.rules)
         shape.orders = self.orders + other.orders
         shape.condition = algebra.conditions.join(True, [self.condition, other.condition])
         shape.inherit_declarations([self, other])
@@ -152,7 +154,7 @@ class ObjectShape(Shape):
         shape.inherit_declarations(sources)
         for source in sources:
             assert isinstance(source, ObjectShape)
-            shape.mentioned += [*source.named, *source.required]
+            shape.mentioned += (*source.named, *source.required)
         return shape
 
 
