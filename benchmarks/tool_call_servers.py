@@ -9,7 +9,7 @@ from time import perf_counter
 
 import httpx
 
-from benchmarks.hosts.servers import MODEL, _serve, serve_vllm
+from benchmarks.hosts.servers import MODEL, serve_maskwright, serve_vllm
 from benchmarks.questions import WARM_UP, Question
 from benchmarks.tables import format_table
 
@@ -49,8 +49,8 @@ def measure_servers(python: Path, load: Load, dtype: str, vllm_dtype: str, logs:
     vllm = ["--structured-outputs-config.backend", "xgrammar", "--dtype", vllm_dtype, *slots]
     with serve_vllm(python, logs / "tool-calls-vllm.log", *vllm) as address:
         theirs = _measure("vLLM", address, load)
-    command = [sys.executable, "-m", "maskwright.cli", "serve", MODEL, "--dtype", dtype, "--disable-disk-cache", *slots]
-    with _serve(command, {}, logs / "tool-calls-maskwright.log") as address:
+    options = [MODEL, "--dtype", dtype, "--disable-disk-cache", *slots]
+    with serve_maskwright(logs / "tool-calls-maskwright.log", *options) as address:
         ours = _measure("maskwright", address, load)
         closed = _ask_all(address, load.batch, len(load.batch), load.tight_tokens, finish_within_budget=True)
     table: list[list[str | int | float]] = []
