@@ -3,7 +3,7 @@
 from typing import Final, NamedTuple
 
 from maskwright.errors import ConstraintError
-from maskwright.frontends.specs import ConstraintSpec, JsonSchema, Reasoning
+from maskwright.frontends.specs import ConstraintSpec, JsonSchema, Reasoning, StructuralTag
 
 BACKEND_NAMES: Final = ("native", "xgrammar", "llguidance", "outlines")
 _ALIASES: Final = {"auto": "native", "guidance": "llguidance"}
@@ -22,6 +22,12 @@ class BackendChoice(NamedTuple):
         if isinstance(spec, Reasoning) and spec.answer is not None:
             answer = self.apply(spec.answer)
             return Reasoning(answer, start=spec.start, end=spec.end, opened=spec.opened, budget=spec.budget)
+        if isinstance(spec, StructuralTag):
+            return StructuralTag(
+                spec.tag,
+                whitespace="spaced" if self.fixes_whitespace and spec.whitespace == "flexible" else spec.whitespace,
+                close_objects=spec.close_objects or self.closes_objects,
+            )
         if not isinstance(spec, JsonSchema):
             return spec
         if self.fixes_whitespace and spec.whitespace_pattern is not None:

@@ -1,6 +1,7 @@
 """Writes a structural tag as a grammar in llguidance's Lark dialect."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Final
 
@@ -10,7 +11,11 @@ from maskwright.backends.peers.schemas import Schema
 from maskwright.backends.peers.tags import Format
 from maskwright.errors import ConstraintError
 
-FLEXIBLE_LAYOUT: Final[dict[str, object]] = {"whitespace_pattern": rf"[ \t\r\n]{{1,{MAX_WHITESPACE_RUN}}}"}
+LAYOUTS: Final[dict[str, dict[str, object]]] = {
+    "flexible": {"whitespace_pattern": rf"[ \t\r\n]{{1,{MAX_WHITESPACE_RUN}}}"},
+    "compact": {"whitespace_flexible": False},
+    "spaced": {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "},
+}
 _ANYTHING: Final = "(?s:.*)"
 _SUFFIXES: Final = {"optional": "?", "plus": "+", "star": "*"}
 
@@ -35,6 +40,12 @@ def _string(text: str) -> str:
     return regex_terminal(literal(text))
 
 
+def _beginning(text: str) -> str:
+    """One that reads as JSON is cut where JSON is, or the greedy lexer would shut out a schema beside the tag."""
+    pieces = re.findall(r'"[^"]*"|.', text, re.DOTALL) if text.startswith(("{", "[{")) else [text]
+    return " ".join(map(_string, pieces))
+
+
 def _refuse(what: str, node: Format) -> ConstraintError:
     return refusal("llguidance", what, node["place"])
 
@@ -54,7 +65,7 @@ class _Writer:
         if kind == "regex":
             return regex_terminal(node["pattern"])
         if kind == "json_schema" and "excludes" not in node:
-            return self._rule(json_grammar(node["json_schema"], FLEXIBLE_LAYOUT))
+            return self._rule(json_grammar(node["json_schema"], LAYOUTS[node.get("whitespace", "flexible")]))
         if kind == "any_text" and is_last:
             return self._text_without(node.get("excludes", []))
         if kind == "sequence":
@@ -101,7 +112,7 @@ class _Writer:
         else:
             closing = self._rule(" | ".join(map(_string, ends)))
             body = f"{self.expression(content, is_last and not any(ends))} {closing}"
-        return self._rule(f"{_string(begin)} {body}")
+        return self._rule(f"{_beginning(begin)} {body}")
 
     def _any_tag(self, node: Format, is_last: bool = False) -> str:
         return self._rule(" | ".join(self._tag(tag, tag["begin"], is_last) for tag in node["tags"]))

@@ -11,7 +11,7 @@ from llguidance.gbnf_to_lark import gbnf_to_lark
 from maskwright.automata import ranges
 from maskwright.backends.disk_cache import DiskCache
 from maskwright.backends.peers.cursor import Compiled, Cursor, refusal
-from maskwright.backends.peers.lark_tags import FLEXIBLE_LAYOUT, json_grammar, lark_of_format, regex_terminal
+from maskwright.backends.peers.lark_tags import LAYOUTS, json_grammar, lark_of_format, regex_terminal
 from maskwright.backends.peers.masks import MaskRows
 from maskwright.backends.peers.plain_regex import any_of, plain_regex, plain_whitespace
 from maskwright.backends.peers.plain_schemas import PLAIN_KEYWORDS
@@ -98,7 +98,7 @@ def _grammar(spec: ConstraintSpec) -> str:
     if isinstance(spec, Lark):
         return spec.text
     assert isinstance(spec, StructuralTag)
-    return lark_of_format(checked_format(spec.tag, _Rewriter))
+    return lark_of_format(checked_format(spec, _Rewriter))
 
 
 def _layout(spec: JsonSchema) -> dict[str, Any]:
@@ -108,11 +108,8 @@ def _layout(spec: JsonSchema) -> dict[str, Any]:
         raise refusal(_NAME, "a fixed indent")
     if spec.whitespace_pattern is not None:
         pattern = plain_whitespace(spec.whitespace_pattern, _NAME)
-        return {"whitespace_pattern": pattern} if pattern else {"whitespace_flexible": False}
-    if spec.whitespace == "flexible":
-        return FLEXIBLE_LAYOUT
-    separators = {"item_separator": ", ", "key_separator": ": "} if spec.whitespace == "spaced" else {}
-    return {"whitespace_flexible": False, **separators}
+        return {"whitespace_pattern": pattern} if pattern else LAYOUTS["compact"]
+    return LAYOUTS[spec.whitespace]
 
 
 def _check(matcher: llguidance.LLMatcher) -> None:

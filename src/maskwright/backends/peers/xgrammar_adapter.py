@@ -16,7 +16,7 @@ from maskwright.backends.peers.masks import MaskRows
 from maskwright.backends.peers.plain_regex import MAX_WHITESPACE_RUN, any_of, any_string_but, plain_regex
 from maskwright.backends.peers.plain_schemas import PLAIN_KEYWORDS, PlainSchemaRewriter
 from maskwright.backends.peers.schemas import Schema
-from maskwright.backends.peers.tags import checked_format
+from maskwright.backends.peers.tags import Format, checked_format, is_xml
 from maskwright.errors import ConstraintError
 from maskwright.frontends.specs import Choice, ConstraintSpec, Gbnf, JsonSchema, Lark, Regex, StructuralTag
 from maskwright.vocabulary import Vocabulary
@@ -26,6 +26,10 @@ _SOURCE_LOCATION: Final = re.compile(r"^\[[\d:]+\] \S+: (Check failed: .*? is fa
 # It compiles a pattern in ASCII to an automaton that accepts too much where repeats nest, and any
 # other to a correct grammar. This suffix matches the empty text only.
 _NOTHING_BEYOND_ASCII: Final = "é{0}"
+_FIXED_LAYOUTS: Final[dict[str, dict[str, Any]]] = {
+    "compact": {"any_whitespace": False, "separators": (",", ":")},
+    "spaced": {"any_whitespace": False, "separators": (", ", ": ")},
+}
 _QUOTED: Final = r'"(?:\\.|[^"\\])*"'
 # Matches what cannot hold a token reference, or else a token reference, as group 1.
 _EBNF_TOKENS: Final = re.compile(rf"{_QUOTED}|\[(?:\\.|[^\]\\])*\]|#.*|\b((?:Exclude)?Token(?:TagDispatch)?\s*\()")
@@ -48,7 +52,10 @@ class _Rewriter(PlainSchemaRewriter):
             # Left alone, it lets a declared key come back, escaped, as another key with any value.
             pattern = f"^{any_string_but(node['properties'])}$"
             return node | {"patternProperties": {pattern: others}, "additionalProperties": False}
-        return node
+        # In a structural tag it forbids the items and keys that a schema leaves unsaid.
+        if node.get("type") == "array":
+            return {"items": True} | node
+        return node | {"additionalProperties": others} if node.get("type") == "object" else node
 
 
 class PeerAdapter:
@@ -83,8 +90,7 @@ class PeerAdapter:
         if isinstance(spec, Lark):
             return self._compiler.compile_lark(_without_token_references(spec.text, _LARK_TOKENS))
         assert isinstance(spec, StructuralTag)
-        tag = {"type": "structural_tag", "format": checked_format(spec.tag, _Rewriter)}
-        return self._compiler.compile_structural_tag(json.dumps(tag, ensure_ascii=False))
+        return self._compiler.compile_structural_tag(_tag_text(checked_format(spec, _Rewriter, _finish_format)))
 
 
 def _layout(spec: JsonSchema) -> dict[str, Any]:
@@ -96,7 +102,32 @@ def _layout(spec: JsonSchema) -> dict[str, Any]:
         return {"max_whitespace_cnt": MAX_WHITESPACE_RUN}
     if isinstance(spec.whitespace, int):
         return {"any_whitespace": False, "indent": spec.whitespace}
-    return {"any_whitespace": False, "separators": (",", ":") if spec.whitespace == "compact" else (", ", ": ")}
+    return _FIXED_LAYOUTS[spec.whitespace]
+
+
+def _finish_format(node: Format) -> Format:
+    if node["type"] == "tag" and not any(node["end"]) and node["content"]["type"] == "tags_with_separator":
+        # It demands an end marker after such a list, which needs none, but it does not look inside a grammar.
+        return node | {"content": _grammar_format(xgrammar.Grammar.from_structural_tag(_tag_text(node["content"])))}
+    return _with_fixed_whitespace(node) if "whitespace" in node else node
+
+
+def _with_fixed_whitespace(node: Format) -> Format:
+    """Its schema format has no such option, so the schema goes in as a grammar."""
+    if is_xml(node) or "excludes" in node:
+        what = 'fixed whitespace (disable-any-whitespace, or a max_whitespace_cnt of 0) with an XML style or "excludes"'
+        raise refusal(_NAME, what, node["place"])
+    schema = json.dumps(node["json_schema"], ensure_ascii=False)
+    layout = _FIXED_LAYOUTS[node["whitespace"]]
+    return _grammar_format(xgrammar.Grammar.from_json_schema(schema, strict_mode=False, **layout))
+
+
+def _grammar_format(grammar: xgrammar.Grammar) -> Format:
+    return {"type": "grammar", "grammar": str(grammar)}
+
+
+def _tag_text(root: Format) -> str:
+    return json.dumps({"type": "structural_tag", "format": root}, ensure_ascii=False)
 
 
 def _without_token_references(text: str, scanner: re.Pattern[str]) -> str:

@@ -29,7 +29,7 @@ _COUNTS: Final = {"optional": (0, 1), "star": (0, UNBOUNDED), "plus": (1, UNBOUN
 def lower_tag(spec: StructuralTag, arena: Arena) -> Expr:
     fields = Fields(spec.tag, None, "")
     fields.expect_type("structural_tag")
-    lowering = _Lowering(arena)
+    lowering = _Lowering(arena, spec)
     outside = Surroundings([], [], [], False)
     if spec.tag.get("format") is not None:
         grammar = lowering.format(fields.child("format"), outside)
@@ -53,8 +53,9 @@ class _Tag:
 
 
 class _Lowering:
-    def __init__(self, arena: Arena) -> None:
+    def __init__(self, arena: Arena, spec: StructuralTag) -> None:
         self.arena = arena
+        self._spec = spec
         self._markers: dict[str, Expr] = {}
 
     def format(self, fields: Fields, around: Surroundings) -> Expr:
@@ -67,9 +68,9 @@ class _Lowering:
     def _leaf(self, kind: str, fields: Fields, around: Surroundings) -> Expr | None:
         arena = self.arena
         if kind == "json_schema":
-            return schema_format(arena, fields, "json_schema", fields.text("style", "json"), around.is_call)
+            return schema_format(arena, self._spec, fields, "json_schema", fields.text("style", "json"), around.is_call)
         if kind == "qwen_xml_parameter":
-            return schema_format(arena, fields, "json_schema", "qwen_xml", around.is_call)
+            return schema_format(arena, self._spec, fields, "json_schema", "qwen_xml", around.is_call)
         if kind == "const_string":
             return self._marker(fields.text("value"))
         if kind == "any_text":
@@ -140,7 +141,7 @@ class _Lowering:
 
     def structure(self, fields: Fields) -> _Tag:
         """A tag of the legacy form."""
-        content = schema_format(self.arena, fields, "schema", "json", True)
+        content = schema_format(self.arena, self._spec, fields, "schema", "json", True)
         tag = _Tag(fields, fields.text("begin"), -1, sequence(content, self._marker(fields.text("end"))))
         fields.finish()
         return tag

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from maskwright.automata.term import UNBOUNDED, Term
 from maskwright.engine.arena import Arena
 from maskwright.engine.grammar import Expr, Lazy, either
@@ -15,15 +17,17 @@ from maskwright.frontends.schema.objects import ObjectMachine
 from maskwright.frontends.schema.shapes import ArrayShape, ObjectShape
 from maskwright.frontends.schema.strings import StringSet
 from maskwright.frontends.schema.values import ALL_ATOMS, NO_SHAPES, Values
-from maskwright.frontends.specs import JsonSchema
+from maskwright.frontends.specs import JsonSchema, StructuralTag
 from maskwright.frontends.tags import xml
 from maskwright.frontends.tags.fields import Fields
 from maskwright.frontends.tags.free_text import text_without
 from maskwright.frontends.tags.styles import NESTING_STYLES, XML_STYLES
 
+WHITESPACE_CONFLICT: Final = "max_whitespace_cnt contradicts fixed whitespace, such as disable-any-whitespace asks for"
 
-def schema_format(arena: Arena, fields: Fields, name: str, style_name: str, is_call: bool) -> Expr:
-    """The schema in the field `name`, with the options beside it."""
+
+def schema_format(arena: Arena, spec: StructuralTag, fields: Fields, name: str, style_name: str, is_call: bool) -> Expr:
+    """The schema in the field `name`, with the options beside it and those of `spec`."""
     style = XML_STYLES.get(style_name)
     if style is None and style_name != "json":
         problem = "is not supported" if style_name in NESTING_STYLES else "is unknown"
@@ -33,10 +37,12 @@ def schema_format(arena: Arena, fields: Fields, name: str, style_name: str, is_c
         raise fields.mistyped("a schema", raw, name)
     is_any_order = fields.flag("any_order", False)
     max_blanks = fields.limit("max_whitespace_cnt")
-    close_objects = fields.flag("close_objects", is_call or style is not None)
+    if max_blanks > 0 and spec.whitespace != "flexible":
+        raise fields.error(WHITESPACE_CONFLICT, "max_whitespace_cnt")
+    close_objects = fields.flag("close_objects", is_call or style is not None) or spec.close_objects
     excluded = fields.markers("excludes", False)
     try:
-        layout = shared_layout(arena, "flexible", None if max_blanks < 0 else f"[ \t\r\n]{{0,{max_blanks}}}")
+        layout = shared_layout(arena, spec.whitespace, None if max_blanks < 0 else f"[ \t\r\n]{{0,{max_blanks}}}")
         schema = JsonSchema(raw).schema if isinstance(raw, str) else raw
         grammar, root = read_schema(schema, layout, is_any_order, close_objects)
     except ConstraintError as error:
