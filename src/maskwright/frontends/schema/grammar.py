@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from maskwright.automata import search
 from maskwright.automata.term import Term, Union
 from maskwright.engine.exclusion import Excluding, WordSet
@@ -20,6 +22,8 @@ from maskwright.frontends.schema.solver import Solver, parse_value, spell_string
 from maskwright.frontends.schema.strings import StringSet
 from maskwright.frontends.schema.values import Values
 
+_EXPLORED_DEPTH: Final = 16  # down to here, a budget compares all the ways to write a value
+
 
 class JsonGrammar:
     def __init__(self, solver: Solver, layout: Layout) -> None:
@@ -29,12 +33,21 @@ class JsonGrammar:
         self.layout = layout
         self.quote: Expr = self.arena.short_literal(b'"')
         self._values: dict[tuple[Values, int], Expr] = {}
+        self._deep_values: dict[tuple[Schema, int], Expr] = {}
 
     def value(self, schema: Schema, depth: int) -> Expr:
-        """NEVER if the schema is unsatisfiable."""
+        """The schema must be satisfiable, except at depth 0, where the result is then NEVER."""
+        if depth <= _EXPLORED_DEPTH:
+            return self.any_value(schema, depth)
+        found = self._deep_values.get((schema, depth))
+        if found is None:
+            found = self._deep_values[schema, depth] = _DeepValue(self, schema, depth)
+        return found
+
+    def any_value(self, schema: Schema, depth: int) -> Expr:
         values = self.algebra.values(schema)
         if values.scalars is None:
-            values.scalars = self._scalars(values, None)
+            values.scalars = self.scalars(values, None)
         if not values.has_containers():
             return values.scalars
         found = self._values.get((values, depth))
@@ -44,9 +57,9 @@ class JsonGrammar:
 
     def unused_value(self, schema: Schema, depth: int, history: History) -> Expr:
         values = self.algebra.values(all_but(self.algebra, schema, history.others))
-        return either([self._scalars(values, history.words), *self._containers(values, depth)])
+        return either([self.scalars(values, history.words), *self._containers(values, depth)])
 
-    def _scalars(self, values: Values, used: WordSet | None) -> Expr:
+    def scalars(self, values: Values, used: WordSet | None) -> Expr:
         arena = self.arena
         options: list[Expr] = []
         if not values.strings.is_void(self.algebra.terms) and self.solver.can_write(b'"'):
@@ -86,8 +99,9 @@ class JsonGrammar:
 
     def container(self, shape: Shape, depth: int) -> Expr:
         machine = self.solver.live_machine(shape)
-        if machine is None:
-            return NEVER
+        return NEVER if machine is None else self.written(machine, depth)
+
+    def written(self, machine: Machine, depth: int) -> Expr:
         container = (
             ObjectText(self, machine, depth) if isinstance(machine, ObjectMachine) else Text(self, machine, depth)
         )
@@ -211,6 +225,24 @@ class ObjectText(Text):
 
     def spell_taken(self, value: object) -> Expr:
         return self.grammar.arena.literal(spell_string(str(value)))
+
+
+class _DeepValue(Lazy):
+    """Indented text has new expressions at each depth, so a budget would explore a recursive schema for ever."""
+
+    def __init__(self, grammar: JsonGrammar, schema: Schema, depth: int) -> None:
+        super().__init__()
+        self.grammar = grammar
+        self.schema = schema
+        self.depth = depth
+
+    def build(self) -> Expr:
+        return self.grammar.any_value(self.schema, self.depth)
+
+    def shortest(self) -> Expr:
+        grammar = self.grammar
+        scalars = grammar.scalars(grammar.algebra.values(self.schema), None)
+        return grammar.written(grammar.solver.proof(self.schema), self.depth) if scalars is NEVER else scalars
 
 
 class _Rest(Lazy):

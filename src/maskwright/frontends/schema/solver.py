@@ -163,6 +163,13 @@ class Solver:
             examples.found.append(value)
         return True
 
+    def proof(self, schema: Schema) -> Machine:
+        """For a satisfiable schema without scalars: a shape whose witness is finite."""
+        is_satisfiable = self.is_satisfiable(schema)
+        assert is_satisfiable
+        values = self.algebra.values(schema)
+        return schema.proof or self.machine((values.arrays + values.objects)[0])  # an obvious value needed no proof
+
     def example(self, schema: Schema) -> object:
         """A short value of a satisfiable schema."""
         values = self.algebra.values(schema)
@@ -175,9 +182,7 @@ class Solver:
             return min(words)[1] if words else search.example(terms, values.strings.open_term(terms))
         if self.atoms(values):
             return parse_value(self.atoms(values)[0])
-        is_satisfiable = self.is_satisfiable(schema)
-        assert is_satisfiable
-        machine = schema.proof or self.machine((values.arrays + values.objects)[0])  # an obvious value needed no proof
+        machine = self.proof(schema)
         self.algebra.meter.descend()
         value = machine.example()
         self.algebra.meter.ascend()
