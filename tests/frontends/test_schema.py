@@ -1,17 +1,21 @@
 """JSON Schema: options, spelling, what generators emit, and refusals with their places."""
 
 import json
+import random
 from collections import OrderedDict
 from typing import Annotated, Literal
 
 import pydantic
 import pytest
-from reference import accepts, compiled
+from reference import accepts, compiled, random_text
 
 import maskwright as mw
 
 DRAFT4 = "http://json-schema.org/draft-04/schema#"
 DRAFT7 = "http://json-schema.org/draft-07/schema#"
+DRAFT2019 = "https://json-schema.org/draft/2019-09/schema"
+DRAFT2020 = "https://json-schema.org/draft/2020-12/schema"
+IF_A_IS_1 = {"if": {"properties": {"a": {"const": 1}}}}
 PAIR = {"type": "object", "properties": {"a": {"type": "array"}, "b": {"type": "integer"}}, "required": ["a"]}
 VALUE = {"a": [1, {"x": []}], "b": 2}
 PETS = {
@@ -104,6 +108,38 @@ class Home(pydantic.BaseModel):
         ({"$schema": DRAFT7, "$ref": "#/definitions/a", "type": "null", "definitions": {"a": {}}}, {}, ["1"], []),
         ({"properties": {"a": {"minimum": 2, "maximum": 1, "type": "number"}}}, {}, ["{}"], ['{"a": 1}']),
         ({"type": "string", "format": "colour", "x-unknown": {"type": 7}}, {}, ['"any"'], ["7"]),
+        (
+            {"$schema": DRAFT4, **IF_A_IS_1, "then": {"required": ["x"]}, "else": {"required": ["y"]}},
+            {},
+            ['{"a": 1, "x": 0}', '{"a": 2, "y": 0}'],
+            ['{"a": 2, "x": 0}'],
+        ),
+        ({"$schema": DRAFT2019, "prefixItems": [{}], "unevaluatedItems": False}, {}, ["[]"], ["[1]"]),
+        (
+            {"$schema": DRAFT2020, "dependencies": {"a": {"properties": {"a": {}}}}, "unevaluatedProperties": False},
+            {},
+            ["{}"],
+            ['{"a": 1}'],
+        ),
+        (
+            {"properties": {"a": {}}, **IF_A_IS_1, "then": {"properties": {"b": {}}}},
+            {"close_objects": True},
+            ['{"a": 1, "b": 1}'],
+            ['{"a": 1, "c": 1}'],
+        ),
+        (
+            {"properties": {"o": {"type": "object"}}, "if": {"properties": {"o": IF_A_IS_1["if"]}}, "else": False},
+            {"close_objects": True},
+            ['{"o": {"a": 1, "b": 1}}'],
+            ['{"o": {"a": 2}}', '{"b": 1}'],
+        ),
+        ({"definitions": {"a": {"id": "#a", "type": "null"}}, "$ref": "#a"}, {}, ["null"], ["1"]),
+        (
+            {"$schema": DRAFT7, "$id": "urn:a", "$ref": "urn:a#/definitions/a", "definitions": {"a": {"type": "null"}}},
+            {},
+            ["null"],
+            ["1"],
+        ),
         (OrderedDict(enum=("a", ("b",))), {}, ['"a"', '["b"]'], ['"b"']),
         ('\ufeff{\r\n"type": "null"\r\n}\r\n', {}, ["null"], ["1"]),
     ],
@@ -137,6 +173,11 @@ def nested(depth):
         ({"anyOf": [{"$ref": "#"}, {"type": "null"}]}, "cycle", "#"),
         ({"not": {"uniqueItems": True}}, "uniqueItems", "#/not/uniqueItems"),
         ({"$schema": "http://json-schema.org/draft-03/schema#"}, "draft 3", "#/$schema"),
+        ({"items": {200: {}}}, "keyword must be a string", "#/items"),
+        ({"$schema": DRAFT7, "$ref": 3}, "must be a string", "#/$ref"),
+        ({"$dynamicRef": "#/x", "x": None}, "does not lead to a schema", "#/$dynamicRef"),
+        ({"allOf": 10**5000}, "a list of schemas", "#/allOf"),
+        (OrderedDict(minimum=10**5000), "too many digits", ""),
         (False, "no value", "#"),
         ({"type": "object", "required": ["a"], "properties": {"a": {"$ref": "#"}}}, "no value", "#/properties/a"),
         (
@@ -168,6 +209,31 @@ def test_refusals_name_their_cause_and_place(schema, cause, place):
 def test_bad_options_are_refused(options):
     with pytest.raises(mw.ConstraintError, match=next(iter(options))):
         compiled(mw.JsonSchema({}, **options))
+
+
+@pytest.mark.parametrize("depth", [250, 1500])
+def test_a_unique_item_that_nests_too_deeply_ends_the_sequence(depth):
+    with pytest.raises(mw.ConstraintError, match="nests more than"):
+        accepts(compiled(mw.JsonSchema({"uniqueItems": True})), "[" * depth + "]" * (depth - 1) + ", 1]")
+
+
+def test_a_deep_optional_part_reaches_a_limit_and_not_the_stack():
+    levels = {
+        f"n{level}": {"minItems": 1, "type": "array", "items": {"$ref": f"#/$defs/n{level + 1}"}}
+        for level in range(2500)
+    }
+    with pytest.raises(mw.ConstraintError, match="nests too deeply"):
+        accepts(compiled(mw.JsonSchema({"$defs": levels | {"n2500": {}}, "items": {"$ref": "#/$defs/n0"}})), "[[")
+
+
+@pytest.mark.parametrize("last", [{"type": "null"}, {"type": "array"}])
+def test_a_budget_closes_an_indented_recursive_schema(last):
+    link = {"type": "object", "properties": {"next": {"$ref": "#"}}, "required": ["next"]}
+    constraint = compiled(mw.JsonSchema({"anyOf": [link, last]}, whitespace=0))
+    json.loads(random_text(constraint, random.Random(0), max_tokens=40))
+    matcher = constraint.matcher(max_tokens=400)
+    taken = matcher.validate(b'{\n"next": ' * 40)
+    assert 25 * 10 < taken < 40 * 10
 
 
 def test_changing_the_schema_afterwards_changes_nothing():

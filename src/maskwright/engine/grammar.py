@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Final
 from mypy_extensions import i64, mypyc_attr
 
 from maskwright.automata.term import UNBOUNDED, minus
+from maskwright.errors import ConstraintError
 
 if TYPE_CHECKING:
     from maskwright.engine.arena import Arena
@@ -91,7 +92,10 @@ class Lazy(Expr):
 
     def expand(self) -> Expr:
         if self.built is None:
-            self.built = self.build()
+            try:
+                self.built = self.build()
+            except RecursionError:  # only when interpreted: compiled code counts its own depth
+                raise ConstraintError("the constraint nests too deeply") from None
         return self.built
 
     def shortest(self) -> Expr:

@@ -248,7 +248,10 @@ def _snapshot(document: Any) -> tuple[Any, bytes | str]:
         return marshal.loads(data), data
     except ValueError:  # too deep, or a subclass such as OrderedDict or StrEnum, or a Decimal
         plain = _plain(document, 0)
+    try:
         return plain, repr(plain)
+    except ValueError:
+        raise ConstraintError("a number in the JSON has too many digits") from None
 
 
 def _plain(value: object, depth: int) -> Any:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Any, Final
 
 from maskwright.automata.terms import Terms
 from maskwright.errors import ConstraintError
 from maskwright.frontends.regex.lower import ecma_pattern
 from maskwright.frontends.schema import keywords
 from maskwright.frontends.schema.constants import identity
-from maskwright.frontends.schema.document import EXCLUSIVE, NEGATED, Document, Raw, Scope
+from maskwright.frontends.schema.document import EXCLUSIVE, FOREIGN_NEGATED, NEGATED, POSITIVE, Document, Raw, Scope
 from maskwright.frontends.schema.keywords import IN_PLACE, KEYWORDS, TYPE_NAMES, hides_siblings
 from maskwright.frontends.schema.numbers import to_number
 from maskwright.limits import MAX_NESTING
@@ -87,12 +87,13 @@ class _Check:
         scope = self.document.enter(raw, scope)
         if scope.draft == 3:
             raise self.document.error("draft 3 is not supported: use draft 4 or later", raw, "$schema")
-        if hides_siblings(raw, scope):
-            self._reference(raw, "$ref", scope, owner)
-            return
-        for name, argument in raw.items():
+        is_only_reference = hides_siblings(raw, scope)
+        unchecked: dict[Any, object] = raw
+        for name, argument in unchecked.items():
+            if not isinstance(name, str):
+                raise self.document.error(f"a keyword must be a string, not {_shown(name)}", raw)
             keyword = KEYWORDS.get(name)
-            if keyword is None or not keyword.applies(scope):
+            if keyword is None or not keyword.applies(scope) or (is_only_reference and name != "$ref"):
                 continue
             try:
                 is_valid = self._argument(raw, name, argument, keyword.form, scope, owner, depth)
@@ -102,7 +103,7 @@ class _Check:
                 raise self.document.error(f"{name}: {error}", raw, name) from None
             if not is_valid:
                 expected = _EXPECTED.get(keyword.form, "a schema: an object or a boolean")
-                raise self.document.error(f"{name} must be {expected}, not {repr(argument)[:60]}", raw, name)
+                raise self.document.error(f"{name} must be {expected}, not {_shown(argument)}", raw, name)
 
     def _argument(
         self, raw: Raw, name: str, argument: object, form: int, scope: Scope, owner: _Target | None, depth: int
@@ -112,7 +113,7 @@ class _Check:
                 return argument in TYPE_NAMES
             return _are_names(argument) and TYPE_NAMES.issuperset(as_list(argument))
         if form <= keywords.DEPENDENCIES:
-            inner = self.document.with_polarity(scope, polarity_under(raw, name))
+            inner = self.document.with_polarity(scope, polarity_under(raw, name, scope))
             return self._subschemas(raw, name, argument, form, inner, owner if name in IN_PLACE else None, depth + 1)
         if form == keywords.NAMES:
             return _are_names(argument)
@@ -124,7 +125,7 @@ class _Check:
                 raise ValueError("it must be greater than 0")
             return form != keywords.COUNT or (isinstance(number, int) and number >= 0)
         if form == keywords.FLAG:
-            if argument is True and scope.polarity == NEGATED:
+            if argument is True and scope.polarity >= NEGATED:
                 raise ValueError("it cannot be enforced under `not`, `if` or a `contains` with `maxContains`")
             return isinstance(argument, bool)
         if form == keywords.VALUE or form == keywords.VALUE_LIST:
@@ -174,8 +175,6 @@ class _Check:
             raise ConstraintError(f"pattern: {error.cause}", place, error.excerpt) from None
 
     def _reference(self, raw: Raw, name: str, scope: Scope, owner: _Target | None) -> None:
-        if not isinstance(raw[name], str):
-            raise self.document.error(f"{name} must be a string", raw, name)
         if name != "$ref" and not self.document.is_dynamic:
             self.met_dynamic_reference = True
             return
@@ -191,10 +190,17 @@ class _Check:
             raise self.document.error(f"{raw[name]!r} does not lead to a schema", raw, name)
 
 
-def polarity_under(raw: Raw, name: str) -> int:
+def polarity_under(raw: Raw, name: str, scope: Scope) -> int:
     if name == "not" or name == "if" or (name == "contains" and "maxContains" in raw):
-        return NEGATED
-    return EXCLUSIVE if name == "oneOf" else 0
+        return NEGATED if KEYWORDS[name].is_in_draft(scope) else FOREIGN_NEGATED
+    return EXCLUSIVE if name == "oneOf" else POSITIVE
+
+
+def _shown(argument: object) -> str:
+    try:
+        return repr(argument)[:60]
+    except (ValueError, RecursionError):  # too many digits or levels
+        return f"this {type(argument).__name__}"
 
 
 def as_list(argument: object) -> list[object]:

@@ -57,6 +57,7 @@ class Scope:
 POSITIVE: Final = 0
 EXCLUSIVE: Final = 1
 NEGATED: Final = 2
+FOREIGN_NEGATED: Final = 3  # under a keyword that the stated draft ignores, so that only the later reading matters
 
 
 class Document:
@@ -72,7 +73,9 @@ class Document:
 
     def _new_root(self, raw: Raw) -> Resource:
         resource = self._resources[id(raw)] = Resource(raw, None, "")
-        resource.identifier = _identifier(raw, resource.draft)
+        # Even where the draft ignores it, the root's identifier says where the document is.
+        stated = raw.get("$id", raw.get("id"))
+        resource.identifier = _identifier(raw, resource.draft) or (stated if isinstance(stated, str) else "")
         return resource
 
     def _resource(self, raw: Raw, outer: Resource) -> Resource:
@@ -114,7 +117,7 @@ class Document:
         target, resource = found
         if keyword != "$ref":
             anchor = _RECURSIVE_ANCHOR if keyword == "$recursiveRef" else urldefrag(reference).fragment
-            if resource.dynamic_anchors.get(anchor) is target:
+            if target is not None and resource.dynamic_anchors.get(anchor) is target:
                 resource = dict(scope.dynamic).get(anchor, resource)
                 target = resource.dynamic_anchors[anchor]
         return target, scope if resource is scope.resource else self._scope(resource, scope.dynamic, scope.polarity)
@@ -197,7 +200,8 @@ class Document:
         dynamic = raw.get("$dynamicAnchor")
         if isinstance(dynamic, str):
             resource.dynamic_anchors[dynamic] = raw
-        for anchor in (_identifier(raw, resource.draft).partition("#")[2], raw.get("$anchor"), dynamic):
+        identifier = _identifier(raw, resource.draft) or (_identifier(raw, 4) if resource.draft == UNSTATED else "")
+        for anchor in (identifier.partition("#")[2], raw.get("$anchor"), dynamic):
             if isinstance(anchor, str) and anchor:
                 resource.anchors.setdefault(anchor, raw)
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Final
 
 from maskwright.engine.exclusion import WordSet
+from maskwright.errors import ConstraintError
 from maskwright.frontends.schema.constants import identity
+from maskwright.limits import MAX_NESTING
 
 _QUOTE: Final = 0x22
 _BACKSLASH: Final = 0x5C
@@ -40,6 +42,8 @@ def last_value(text: bytearray) -> bytes:
             index = _opening_quote(text, index)
         elif byte == 0x5D or byte == 0x7D:
             depth += 1
+            if depth > MAX_NESTING:
+                raise ConstraintError(f"an item under uniqueItems nests more than {MAX_NESTING} levels deep")
         elif byte == 0x5B or byte == 0x7B:
             depth -= 1
         elif depth == 0 and text[index - 1] not in _BEFORE_A_VALUE:

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from maskwright.frontends.schema.document import POSITIVE, UNSTATED, Scope
+from maskwright.frontends.schema.document import FOREIGN_NEGATED, POSITIVE, UNSTATED, Scope
 
 # Forms.
 TYPES: Final = 0
@@ -41,10 +41,14 @@ class Keyword:
         self.until = until
         self.only_narrows = only_narrows
 
+    def is_in_draft(self, scope: Scope) -> bool:
+        return self.since <= scope.draft <= self.until or scope.draft == UNSTATED
+
     def applies(self, scope: Scope) -> bool:
         """A keyword from another draft is enforced too where the result is then valid in both readings."""
-        is_in_draft = self.since <= scope.draft <= self.until or scope.draft == UNSTATED
-        return is_in_draft or (self.only_narrows and scope.polarity == POSITIVE)
+        if self.is_in_draft(scope):
+            return True
+        return self.only_narrows and (scope.polarity == POSITIVE or scope.polarity == FOREIGN_NEGATED)
 
 
 KEYWORDS: Final = {
@@ -103,7 +107,8 @@ IN_PLACE: Final = frozenset(
 SPARE_THE_EMPTY: Final = frozenset(
     {"type", "properties", "patternProperties", "additionalProperties", "items", "maxItems", "maxLength", "uniqueItems"}
 )
-REFERENCES: Final = ("$ref", "$recursiveRef", "$dynamicRef")
+REFERENCES: Final = ["$ref", "$recursiveRef", "$dynamicRef"]
+DEPENDENCY_FORMS: Final = ["dependencies", "dependentRequired", "dependentSchemas"]
 TYPE_NAMES: Final = frozenset({"null", "boolean", "integer", "number", "string", "array", "object"})
 
 

@@ -7,7 +7,7 @@ from maskwright.frontends.schema.algebra import Algebra, Alias, Conditional, Exa
 from maskwright.frontends.schema.check import as_list, polarity_under
 from maskwright.frontends.schema.constants import constant, constant_values
 from maskwright.frontends.schema.document import POSITIVE, Document, Raw, Scope
-from maskwright.frontends.schema.keywords import KEYWORDS, REFERENCES, SPARE_THE_EMPTY, hides_siblings
+from maskwright.frontends.schema.keywords import DEPENDENCY_FORMS, KEYWORDS, REFERENCES, SPARE_THE_EMPTY, hides_siblings
 from maskwright.frontends.schema.numbers import ALL_NUMBERS
 from maskwright.frontends.schema.shapes import ObjectShape
 from maskwright.frontends.schema.unevaluated import Unevaluated
@@ -49,6 +49,10 @@ class Node(Alias):
         argument = self.raw.get(name)
         return argument if argument is not None and KEYWORDS[name].applies(self.scope) else None
 
+    def evaluates(self, name: str) -> bool:
+        """Whether a keyword can mark members as evaluated. One from another draft may only narrow."""
+        return self.get(name) is not None and (self.scope.draft < 2019 or KEYWORDS[name].is_in_draft(self.scope))
+
     def child(self, name: str) -> Schema:
         """The subschema of a keyword; anything if it is absent."""
         return self.reader.shared(self.get(name), self._scope_under(name))
@@ -58,20 +62,20 @@ class Node(Alias):
         return [self.reader.shared(raw, scope) for raw in as_list(self.get(name))]
 
     def _scope_under(self, name: str) -> Scope:
-        return self.reader.document.with_polarity(self.scope, polarity_under(self.raw, name))
+        return self.reader.document.with_polarity(self.scope, polarity_under(self.raw, name, self.scope))
 
-    def referenced(self) -> list[Schema]:
+    def referenced(self, names: list[str] = REFERENCES) -> list[Schema]:
         targets: list[Schema] = []
-        for name in REFERENCES:
+        for name in names:
             if self.get(name) is not None:
                 raw, scope = self.reader.document.follow(self.raw, name, self.scope)
                 targets.append(self.reader.shared(raw, scope))
         return targets
 
-    def dependencies(self) -> list[tuple[str, Schema]]:
+    def dependencies(self, forms: list[str] = DEPENDENCY_FORMS) -> list[tuple[str, Schema]]:
         """What must hold if a key is present."""
         found: list[tuple[str, Schema]] = []
-        for name in ("dependencies", "dependentRequired", "dependentSchemas"):
+        for name in forms:
             entries = self.get(name)
             if isinstance(entries, dict):
                 for key, raw in entries.items():

@@ -11,8 +11,8 @@ from maskwright.automata.term import UNBOUNDED, Term
 from maskwright.frontends.regex.lower import ecma_pattern
 from maskwright.frontends.schema import reader
 from maskwright.frontends.schema.algebra import Algebra, Alias, Conditional, Schema
-from maskwright.frontends.schema.assertions import tuple_and_rest
-from maskwright.frontends.schema.keywords import hides_siblings
+from maskwright.frontends.schema.check import as_list
+from maskwright.frontends.schema.keywords import DEPENDENCY_FORMS, REFERENCES, hides_siblings
 from maskwright.frontends.schema.shapes import ArrayShape, ObjectShape
 
 if TYPE_CHECKING:
@@ -72,14 +72,16 @@ class Unevaluated(Alias):
             return [_Way([])]
         algebra = self.algebra
         algebra.meter.descend()
-        choices = [self._ways(target) for target in node.referenced()]
+        targets = node.referenced([name for name in REFERENCES if node.evaluates(name)])
+        choices = [self._ways(target) for target in targets]
         ways = [_Way([])]
         if not hides_siblings(node.raw, node.scope):
             ways = [self._own(node)]
             choices += [self._ways(part) for part in node.children("allOf")]
             choices += [self._optional([part]) for part in node.children("anyOf")]
             choices.append(self._optional(node.children("oneOf")))
-            for key, consequence in node.dependencies() if self.keyword == "unevaluatedProperties" else []:
+            forms = [name for name in DEPENDENCY_FORMS if node.evaluates(name)]
+            for key, consequence in node.dependencies(forms) if self.keyword == "unevaluatedProperties" else []:
                 choices.append([_Way([]), *self._guarded([node.requiring([key])], consequence)])
             if node.get("if") is not None:
                 test = node.child("if")
@@ -103,7 +105,9 @@ class Unevaluated(Alias):
         way = _Way([])
         raw = node.raw
         if self.keyword == "unevaluatedItems":
-            way.first_items = len(tuple_and_rest(node)[0])
+            way.first_items = len(as_list(raw.get("items")))
+            if node.evaluates("prefixItems"):
+                way.first_items = max(way.first_items, len(as_list(raw["prefixItems"])))
             is_tuple = isinstance(raw.get("items"), (list, tuple))
             way.everything = ("additionalItems" if is_tuple else "items") in raw
             if node.get("contains") is not None and node.scope.draft >= 2020:
