@@ -146,6 +146,7 @@ def vllm(
     requests: Annotated[int, typer.Option(min=1)] = 40,
     max_tokens: Annotated[int, typer.Option(min=2)] = 48,
     concurrency: Annotated[int, typer.Option(min=1)] = 1,
+    dtype: Annotated[str, typer.Option(help="bfloat16 is slow on a CPU without instructions for it.")] = "float32",
     every: Every = 1,
     offset: Offset = 0,
     results: Results = RESULTS,
@@ -156,7 +157,7 @@ def vllm(
     if not python.exists():
         raise ValueError(f"{python} does not exist: run `python -m benchmarks.hosts.install vllm-0.33`")
     cases = read_cases(case_file, every, offset, requests, ["json"])
-    publish(measure_vllm(python, cases, max_tokens, concurrency, results), results / "vllm.md")
+    publish(measure_vllm(python, cases, max_tokens, concurrency, dtype, results), results / "vllm.md")
 
 
 @app.command()

@@ -33,12 +33,13 @@ class Reply:
         return "cut off" if self.finish_reason == "length" else "valid" if _satisfies(self.text, case) else "invalid"
 
 
-def measure_vllm(python: Path, cases: list[Case], max_tokens: int, concurrency: int, logs: Path) -> str:
+def measure_vllm(python: Path, cases: list[Case], max_tokens: int, concurrency: int, dtype: str, logs: Path) -> str:
     logs.mkdir(parents=True, exist_ok=True)
     replies: dict[str, list[Reply | None]] = {}
     for backend in BACKENDS:
         print(f"{backend}: {len(cases)} requests", file=sys.stderr)
-        server = serve_vllm(python, logs / f"vllm-{backend}.log", "--structured-outputs-config.backend", backend)
+        arguments = ["--structured-outputs-config.backend", backend, "--dtype", dtype]
+        server = serve_vllm(python, logs / f"vllm-{backend}.log", *arguments)
         with server as address, httpx.Client(base_url=address, timeout=300, trust_env=False) as client:
             ask(client, WARM_UP, max_tokens)
             with ThreadPoolExecutor(concurrency) as pool:
@@ -55,7 +56,7 @@ def measure_vllm(python: Path, cases: list[Case], max_tokens: int, concurrency: 
         times.append(tokens.mean())
         table.append([backend, *map(endings.count, ("valid", "invalid", "cut off", "refused")), *map(float, times)])
     header = ["backend", "valid", "invalid", "cut off", "refused", *_FIGURES, "tokens mean"]
-    title = f"# vLLM, {len(cases)} schemas, {concurrency} at a time, at most {max_tokens} tokens each"
+    title = f"# vLLM, {dtype}, {len(cases)} schemas, {concurrency} at a time, at most {max_tokens} tokens each"
     note = f"Times are for the {len(common)} schemas that every backend served."
     return "\n\n".join([title, note, format_table(header, table)])
 
