@@ -93,6 +93,9 @@ def test_response_formats(tiny_server):
         ({"structured_outputs": {"regexp": "a"}}, "structured_outputs.regexp", "did you mean regex?"),
         ({"guided_whitespace_pattern": " "}, "guided_whitespace_pattern", "needs a JSON constraint"),
         ({"guided_regex": "a", "guided_whitespace_pattern": " "}, "guided_whitespace_pattern", "applies to json"),
+        ({"structural_tag": TAG, "guided_whitespace_pattern": ""}, "guided_whitespace_pattern", "applies to json"),
+        ({"tools": [TOOL], "guided_whitespace_pattern": ""}, "guided_whitespace_pattern", "needs a JSON constraint"),
+        ({"tools": [TOOL], "guided_json": FLAG, "guided_whitespace_pattern": ""}, "guided_json", "whitespace options"),
         ({"guided_decoding_backend": "fastest"}, "guided_decoding_backend", "native"),
         ({"response_format": {"type": "yaml"}}, "response_format", "json_schema"),
         ({"response_format": {"type": "json_schema"}}, "response_format.json_schema", "required"),
@@ -262,6 +265,14 @@ def test_tools_together_with_a_response_schema(tiny_server):
         else:
             jsonschema.validate(json.loads(choice.message.tool_calls[0].function.arguments), FLAG)
     assert chat(tiny_server, tool_choice="required", **request).choices[0].finish_reason == "tool_calls"
+
+
+@pytest.mark.parametrize("backend", ["native", "xgrammar", "llguidance"])
+def test_a_tool_call_obeys_the_backend_and_its_options(tiny_server, backend):
+    fields = {"guided_decoding_backend": f"{backend}:disable-any-whitespace"}
+    reply = chat(tiny_server, tools=[TOOL], tool_choice="required", parallel_tool_calls=False, extra_body=fields)
+    (call,) = reply.choices[0].message.tool_calls
+    assert call.function.arguments in ('{"on": true}', '{"on": false}')
 
 
 def test_parallel_calls_stream_as_deltas(tiny_server):
