@@ -3,6 +3,7 @@ import torch
 from maskwright.backends.compiler import Compiler
 from maskwright.frontends.specs import Regex
 from maskwright.integrations.hosted import HostedMatcher
+from maskwright.limits import Limits
 from maskwright.vocabulary import Vocabulary
 
 A, B, END, OTHER_STOP = 0, 1, 2, 31
@@ -47,10 +48,10 @@ def test_tokens_past_the_end_roll_back_first():
     assert allowed(matcher) == {A}
 
 
-def test_a_text_that_cannot_go_on_fails_one_request_and_raises_nothing():
-    # "b" can be written only together with "a", and the "a" has been used.
-    vocabulary = Vocabulary([b"a", b"ab", None], [END], size=40)
-    matcher = HostedMatcher(Compiler(vocabulary).compile(Regex("ab")))
-    assert matcher.accept(A)
+def test_a_limit_reached_in_a_step_fails_one_request_and_raises_nothing(caplog):
+    compiler = Compiler(Vocabulary([b"a", b"b", None], [END], size=40), limits=Limits(step_work=0))
+    matcher = HostedMatcher(compiler.compile(Regex("[ab]*a[ab]{5}")))
     assert allowed(matcher) == {END}
+    assert "reached a limit" in caplog.text
+    assert matcher.validate([A, B, A]) == 0
     assert not matcher.accept(END)
