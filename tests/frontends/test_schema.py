@@ -1,5 +1,6 @@
 """JSON Schema: options, spelling, what generators emit, and refusals with their places."""
 
+import enum
 import json
 import random
 from collections import OrderedDict
@@ -147,6 +148,27 @@ class Home(pydantic.BaseModel):
 def test_verdicts(schema, options, accepted, rejected):
     constraint = compiled(mw.JsonSchema(schema, **options))
     assert [text for text in accepted + rejected if accepts(constraint, text)] == accepted
+
+
+def test_a_dict_keyed_by_an_integer_enum_takes_the_numbers_as_text():
+    shelves = dict[enum.IntEnum("Shelf", {"LOW": 1, "HIGH": 2}), int]
+    constraint = compiled(mw.JsonSchema(shelves))
+    assert accepts(constraint, '{"2": 7}')
+    assert pydantic.TypeAdapter(shelves).validate_json('{"2": 7}') == {2: 7}
+    assert not accepts(constraint, '{"3": 7}')
+
+
+def test_a_key_given_as_a_surrogate_pair_is_the_character():
+    constraint = compiled(mw.JsonSchema({"properties": {"\ud83d\ude00": {"type": "null"}}}))
+    assert accepts(constraint, '{"😀": null}')
+    assert not accepts(constraint, '{"😀": 1}')
+
+
+def test_negated_long_lengths_are_not_counted_one_by_one():
+    branches = [{"type": "string", "maxLength": 900_000}, {"type": "string", "pattern": "^a", "maxLength": 5}]
+    compiler = mw.Compiler(compiled(mw.JsonObject()).vocabulary, limits=mw.Limits(compile_work=2000, step_work=2000))
+    constraint = compiler.compile(mw.JsonSchema({"oneOf": branches}))
+    assert [accepts(constraint, text) for text in ('"b"', '"a"', '"abcdef"')] == [True, False, True]
 
 
 def nested(depth):

@@ -23,6 +23,7 @@ from maskwright.errors import ConstraintError
 from maskwright.limits import MAX_NESTING, Meter
 
 _TERM_BYTES: Final = 400
+_MOVE_BYTES: Final = 80
 _LOWER_CASE: Final[Ranges] = (ord("a"), ord("z") + 1)
 
 
@@ -173,6 +174,9 @@ class Terms:
                 least = max(least, part.least)
                 most = min(most, part.most)
                 pending.append(part.body)
+            elif isinstance(part, Union) and any(isinstance(option, Sized) for option in part.options):
+                others = [self.sized(self.anything, least, most), *members.values(), *pending]
+                return self.union([self.intersection([option, *others]) for option in part.options])
             elif part is not self.anything:
                 members[part.id] = part
         return self.sized(self._intersect(members), least, most)
@@ -194,8 +198,13 @@ class Terms:
     def complement(self, body: Term) -> Term:
         if isinstance(body, Complement):
             return body.body
+        if isinstance(body, Union) and any(isinstance(option, Sized) for option in body.options):
+            return self.intersection([self.complement(option) for option in body.options])
         if body is self.nothing or body is self.anything:
             return self.anything if body is self.nothing else self.nothing
+        if isinstance(body, Sized):  # as lengths again: counting inside a complement takes a state for each length
+            options = [self.complement(body.body), self.sized(self.anything, body.most + 1, UNBOUNDED)]
+            return self.union([*options, self.sized(self.anything, 0, body.least - 1)])
         found = self._complements.get(body.id)
         if found is None:
             found = self._complements[body.id] = self.register(Complement(body))
@@ -236,6 +245,7 @@ class Terms:
                     joined = move if twin is None else Move(self.sets.union(twin.chars, move.chars), move.target)
                     by_target[move.target.id] = joined
             self.meter.spend(2 + len(by_target))
+            self.meter.nbytes += _MOVE_BYTES * (2 + len(by_target))
             moves = term.moves = list(by_target.values())
         return moves
 

@@ -75,13 +75,13 @@ class Constraint:
                 budget = start_budget(self._costs, max_tokens)
         return Matcher(self.vocabulary, parser, self._step_work, budget)
 
-    def warm(self, max_seconds: float = 0.1) -> None:
+    def warm(self, max_seconds: float = 0.2) -> None:
         """Work out masks ahead of time, those nearest to the start first."""
         parser = self._current_parser()
         meter = parser.arena.meter
-        warming = Warming(parser, max_seconds)
+        warming = Warming(self.vocabulary, parser, max_seconds)
         is_working = True
-        while is_working:
+        while is_working and parser.nbytes < self._limits.constraint_bytes * 3 // 4:
             with meter.lock:
                 meter.start_step(self._step_work)
                 is_working = warming.visit_one()

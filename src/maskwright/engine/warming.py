@@ -5,18 +5,27 @@ from collections import deque
 from typing import Final
 
 from maskwright.engine import masks
-from maskwright.engine.grammar import Lexeme, Reflection
-from maskwright.engine.lexemes import Regular
-from maskwright.engine.parser import Frame, Parser
+from maskwright.engine.grammar import Expr, Lexeme, Reflection
+from maskwright.engine.lexemes import Literal, Regular
+from maskwright.engine.parser import Frame, Output, Parser
+from maskwright.vocabulary import Vocabulary
 
-_CONTEXTS: Final = 3  # of one piece of grammar; in further ones its states are cheap, and recursion has no end
+_CONTEXTS: Final = 8  # of one piece of grammar; in further ones its states are cheap, and recursion has no end
 _PLAIN_BYTES: Final = [bytes([byte]) for byte in range(0x20, 0x7F) if byte != 0x5C]  # escapes are rare, and many
+
+
+class _AnyOutput(Output):
+    def resolve(self, reflection: Reflection, following: bytes) -> Expr:
+        return reflection.outline()
 
 
 class Warming:
     """Visits the states between lexemes, which expand the grammar, and then those inside them, which walk the trie."""
 
-    def __init__(self, parser: Parser, seconds: float) -> None:
+    def __init__(self, vocabulary: Vocabulary, parser: Parser, seconds: float) -> None:
+        self.vocabulary = vocabulary
+        self._output = _AnyOutput(vocabulary.tokens, [])
+        self._spellings: dict[Literal, list[int]] = {}
         self.parser = parser
         self._deadline = time.monotonic() + seconds
         self._between = deque([parser.start])
@@ -43,7 +52,19 @@ class Warming:
                 self._add(parent, self._between)
                 if isinstance(top, Regular) and top not in self._followed:
                     self._follow(top, parent)
+                elif isinstance(top, Literal) and queue is self._between:
+                    self._spell(state, top)
         return True
+
+    def _spell(self, state: Frame, literal: Literal) -> None:
+        """The states after each token of a literal, as the tokenizer writes it."""
+        if literal not in self._spellings:
+            self._spellings[literal] = self.vocabulary.encode(literal.text)[:-1] if len(literal.text) > 1 else []
+        for token in self._spellings[literal]:
+            state = self.parser.read_token(state, token, self._output) or state
+            if state.id not in self._seen:
+                self._seen.add(state.id)
+                self._inside.appendleft(state)
 
     def _follow(self, lexeme: Regular, parent: Frame) -> None:
         self._followed.add(lexeme)

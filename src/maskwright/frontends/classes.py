@@ -10,6 +10,7 @@ from typing import Annotated, Any, Generic, Literal
 import typing_extensions
 from pydantic import BaseModel, PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
 from pydantic.dataclasses import is_pydantic_dataclass
+from pydantic.json_schema import GenerateJsonSchema
 
 from maskwright.errors import ConstraintError
 
@@ -24,10 +25,21 @@ def schema_of_class(source: object) -> dict[str, Any]:
     if not _is_taken(source):
         raise ConstraintError(f"a schema must be {_TAKEN}, not {reprlib.repr(source)}")
     try:
-        return _adapter(source).json_schema()
+        return _adapter(source).json_schema(schema_generator=_KeysAsText)
     except (PydanticUserError, PydanticUndefinedAnnotation, NameError) as error:
         cause = str(error).partition("\n")[0]
         raise ConstraintError(f"{source!r} has no JSON Schema: {cause}") from error
+
+
+class _KeysAsText(GenerateJsonSchema):
+    """For `dict[IntEnum, X]` Pydantic demands keys that are numbers, which no key is; it reads them from their text."""
+
+    def dict_schema(self, schema: Any) -> dict[str, Any]:
+        result = super().dict_schema(schema)
+        names = self.resolve_ref_schema(result.get("propertyNames", {}))
+        if names.get("type") == "integer" and "enum" in names:
+            result["propertyNames"] = {"enum": [str(value) for value in names["enum"]]}
+        return result
 
 
 def _is_taken(source: object) -> bool:

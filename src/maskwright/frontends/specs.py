@@ -2,6 +2,7 @@
 
 import json
 import marshal
+import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum
@@ -12,6 +13,7 @@ from maskwright.limits import MAX_NESTING
 
 MAX_CHOICES = 1_000_000
 MAX_TEXT_CHARACTERS = 32 << 20
+_SURROGATE_PAIR = re.compile(rb"\xed[\xa0-\xaf].\xed[\xb0-\xbf]")  # two code points that JSON reads as one
 
 Whitespace = Literal["flexible", "compact", "spaced"] | int
 
@@ -245,9 +247,11 @@ def _snapshot(document: Any) -> tuple[Any, bytes | str]:
     """A copy, and a fingerprint that keeps key order and tells 1 from 1.0 and True."""
     try:
         data = marshal.dumps(document, 2)  # later versions depend on the identity of objects
-        return marshal.loads(data), data
+        if b"\xed" not in data or not _SURROGATE_PAIR.search(data):
+            return marshal.loads(data), data
     except ValueError:  # too deep, or a subclass such as OrderedDict or StrEnum, or a Decimal
-        plain = _plain(document, 0)
+        pass
+    plain = _plain(document, 0)
     try:
         return plain, repr(plain)
     except ValueError:
@@ -263,4 +267,6 @@ def _plain(value: object, depth: int) -> Any:
         return {_plain(key, depth + 1): _plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
         return [_plain(item, depth + 1) for item in value]
-    return str.__str__(value) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+    return value
