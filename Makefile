@@ -1,6 +1,8 @@
+MAKEFLAGS += --no-print-directory
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+WHEELS := $(VENV)/wheels
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 SOURCES := setup.py pyproject.toml constraints.txt $(shell find src/maskwright -type f -not -name '*.pyc')
 ENGINE_TESTS := tests/automata tests/engine tests/frontends
@@ -40,9 +42,15 @@ test-sglang: .venv-sglang/installed-host
 $(BIN)/python:
 	@$(PYTHON) -m venv $(VENV)
 
+$(VENV)/installed: $(SOURCES) | $(BIN)/python
+	@echo "Compiling maskwright, which takes about two minutes" >&2
+	@rm -rf build/lib.* $(WHEELS)
+	@$(BIN)/pip wheel --quiet --no-deps --wheel-dir $(WHEELS) . >&2
+	@$(INSTALL) --no-deps --force-reinstall $(WHEELS)/*.whl >&2
+	@touch $@
+
 # One stamp for each extra.
-$(VENV)/installed-%: $(SOURCES) | $(BIN)/python
-	@echo "Installing maskwright[$*] into $(VENV); compiling the engine takes a few minutes" >&2
-	@rm -rf build/lib.*
-	@$(INSTALL) ".[$*]" >&2
+$(VENV)/installed-%: $(VENV)/installed
+	@echo "Installing maskwright[$*] into $(VENV)" >&2
+	@$(INSTALL) "$$(ls $(WHEELS)/*.whl)[$*]" >&2
 	@touch $@
