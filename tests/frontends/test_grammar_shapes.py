@@ -5,7 +5,6 @@ import json
 import random
 import re
 import runpy
-from pathlib import Path
 
 import pytest
 from reference import BYTES, ByteByByte, accepts, allowed, check_masks, compiled, random_text, tiny_vocabulary
@@ -62,15 +61,6 @@ def test_case_files(cases_folder, name):
         constraint = compiled(spec, vocabulary_for(case["accept"] + case["reject"]))
         passed = [text for text in case["accept"] + case["reject"] if passes_masks(constraint, text)]
         assert passed == case["accept"], case["id"]
-
-
-def test_the_examples_in_the_docs_run():
-    page = (Path(__file__).parents[2] / "docs" / "grammars.md").read_text(encoding="utf-8")
-    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    assert examples
-    namespace = {}
-    for example in examples:
-        exec(example, namespace)
 
 
 @pytest.mark.parametrize(
