@@ -120,6 +120,24 @@ def test_random_walks_with_real_tokenizers_match(pattern, real_vocabulary):
         assert re.fullmatch(pattern, random_text(constraint, rng, max_tokens=24))
 
 
+@pytest.mark.slow_interpreted
+@pytest.mark.parametrize(
+    "spec",
+    [
+        mw.Regex(r"(\w{1,10}\s?){1,50}"),
+        mw.Regex(r"(.{1,63}\.){1,127}[a-z]+"),
+        mw.Gbnf('root ::= x+ "."\nx ::= [^.]{1,30} | "(" x ")"'),
+    ],
+)
+def test_a_wide_lexeme_that_can_restart_anywhere(spec, llama3_vocabulary):
+    """Each restart leaves a large part of the trie to the next, and those parts overlap."""
+    matcher = compiled(spec, llama3_vocabulary).matcher()
+    for token in llama3_vocabulary.encode(b"hello wonderful"):
+        mask = allowed(matcher)
+        assert all((id in mask) == bool(matcher.validate([id])) for id in range(0, llama3_vocabulary.size, 37))
+        assert matcher.accept(token)
+
+
 def test_a_character_that_the_vocabulary_cannot_spell_is_never_begun():
     vocabulary = mw.Vocabulary([b"a", b"b", b"\xc3", b"\xe2", b"\xa9", None], eos_token_ids=[5])
     assert allowed(compiled(mw.Regex("é|€|ac|b"), vocabulary).matcher()) == {1, 2}

@@ -1,7 +1,8 @@
 """What is left of the tokens at some point of the grammar, and how one lexeme divides it."""
 
-from typing import Final
+from typing import Any, Final
 
+import numpy as np
 from librt.vecs import append, extend, vec
 from mypy_extensions import i32, i64, mypyc_attr
 
@@ -40,10 +41,26 @@ class Frontier:
         for index in range(start, stop):
             if self.least <= self.counts[index] <= self.most:
                 nodes = append(nodes, self.nodes[index])
+        return _distinct(nodes)
+
+    def all_entries(self) -> vec[i32]:
+        nodes = vec[i32]()
+        for slot in range(len(self.labels)):
+            nodes = extend(nodes, self.entries(slot))
         return nodes
 
-    def all_entries(self) -> list[int]:
-        return [node for slot in range(len(self.labels)) for node in self.entries(slot)]
+
+def _as_array(nodes: vec[i32]) -> Any:
+    return np.frombuffer(bytes(memoryview(nodes)), np.int32)
+
+
+def _distinct(nodes: vec[i32]) -> vec[i32]:
+    """Sorted. Entries on one path reach the same nodes, and the copies would multiply in an ambiguous loop."""
+    for index in range(1, len(nodes)):
+        if nodes[index - 1] >= nodes[index]:
+            ordered = np.sort(_as_array(nodes))
+            return vec[i32](ordered[np.append(True, ordered[1:] != ordered[:-1])])
+    return nodes
 
 
 @mypyc_attr(acyclic=True)
@@ -71,6 +88,7 @@ class Frontiers:
         self._one_each = vec[i32](range(257))
         self._below: dict[int, Frontier] = {}
         self._interned: dict[bytes, Frontier] = {}
+        self._differences: dict[tuple[Frontier, Frontier], tuple[Frontier | None, Frontier]] = {}
         self._bits_of_spans: dict[bytes, Bits] = {}
         self.all_text = sets.of(trie.sorted_ids)
         self.root = self._new_below(0)
@@ -89,26 +107,30 @@ class Frontiers:
             count += i64(spans[index + 1] - spans[index])
             is_ascending = is_ascending and (index == 0 or spans[index - 1] <= spans[index])
         if count <= MAX_LISTED_IDS:
-            return self.split(self._ids_in(spans), exits)
+            return self.split(self._ids_in(spans, count), exits)
         key = bytes(memoryview(spans))
         bits = self._bits_of_spans.get(key)
         if bits is None:
             total = len(self.trie.sorted_ids)
             if is_ascending and 2 * count > total:
                 gaps = append(extend(vec[i32]([0]), spans), i32(total))
-                bits = self.sets.changed(self.all_text, self._ids_in(gaps), vec[i32]())
+                bits = self.sets.changed(self.all_text, self._ids_in(gaps, total - count), vec[i32]())
             else:
-                bits = self.sets.of(self._ids_in(spans))
+                bits = self.sets.of(self._ids_in(spans, count))
             if len(key) <= self.sets.row_bytes:
                 self._bits_of_spans[key] = bits
                 self.meter.nbytes += len(key)
         self.meter.nbytes += _SPLIT_BYTES
         return Split(bits, vec[i32](), exits)
 
-    def _ids_in(self, spans: vec[i32]) -> vec[i32]:
-        ids = vec[i32]()
+    def _ids_in(self, spans: vec[i32], count: i64) -> vec[i32]:
+        sorted_ids = self.trie.sorted_ids
+        ids = vec[i32]([0] * count)
+        filled: i64 = 0
         for index in range(0, len(spans), 2):
-            ids = extend(ids, self.trie.sorted_ids[i64(spans[index]) : i64(spans[index + 1])])
+            for rank in range(i64(spans[index]), i64(spans[index + 1])):
+                ids[filled] = sorted_ids[rank]
+                filled += 1
         return ids
 
     def below(self, nodes: vec[i32]) -> Frontier | None:
@@ -127,10 +149,23 @@ class Frontiers:
     def of(self, nodes: vec[i32]) -> Frontier | None:
         if len(nodes) == 0:
             return None
+        nodes = _distinct(nodes)
+        self.meter.spend(len(nodes) >> 6)
         key = bytes(memoryview(nodes))
         found = self._interned.get(key)
         if found is None:
             found = self._interned[key] = self.grouped(nodes, vec[i32]())
+        return found
+
+    def beyond(self, frontier: Frontier, covered: Frontier) -> tuple[Frontier | None, Frontier]:
+        """The entries of `frontier` that `covered` lacks, and the two together."""
+        found = self._differences.get((frontier, covered))
+        if found is None:
+            known = covered.all_entries()
+            fresh = np.setdiff1d(_as_array(frontier.all_entries()), _as_array(known), assume_unique=True)
+            self.meter.spend(len(known) >> 5)
+            found = (self.of(vec[i32](fresh)), self.of(extend(known, vec[i32](fresh))) or covered)
+            self._differences[frontier, covered] = found
         return found
 
     def grouped(self, nodes: vec[i32], counts: vec[i32]) -> Frontier:
@@ -155,7 +190,7 @@ class Frontiers:
             if len(counts) != 0:
                 frontier.counts[i64(places[label])] = counts[index]
             places[label] += 1
-        self.meter.nbytes += 8 * len(nodes)
+        self.meter.nbytes += 12 * len(nodes)
         return frontier
 
     def counted(self, frontier: Frontier, least: int, most: int) -> Frontier:

@@ -135,7 +135,9 @@ class Regular(Lexeme):
         key = self.id << 26 | frontier.id
         found = arena.splits.get(key)
         if found is None:
-            profile = arena.profile(frontier, self.state, _ROOMY_COUNT if self.most >= _ROOMY_COUNT else 0)
+            # At the root, one full profile serves all small counts. Elsewhere a lexeme always starts with the same.
+            is_shared = frontier is arena.frontiers.root and self.most < _ROOMY_COUNT
+            profile = arena.profile(frontier, self.state, 0 if is_shared else min(self.most, _ROOMY_COUNT))
             kept = BytesWriter()
             kept.append(1)
             for group in range(1, len(profile.states)):

@@ -11,6 +11,7 @@ from maskwright.engine.parser import Frame, Output, Parser
 from maskwright.engine.token_sets import MAX_LISTED_IDS, Bits
 
 _VISITS_BEFORE_REMEMBERING: Final = 24  # only ambiguous grammars come back to the same place
+_LARGE_FRONTIER: Final = 2000
 _MAX_RECURSION: Final = 200
 _MAX_PATCHED_IDS: Final = 16 * MAX_LISTED_IDS
 
@@ -26,6 +27,7 @@ class MaskPlan:
         self.undecided = vec[i32]()
         self._visits = 0
         self._seen: set[int] | None = None
+        self._covered: dict[int, Frontier] | None = None
         self._postponed: list[tuple[Frontier, Frame]] | None = None
 
     def collect(self, state: Frame) -> None:
@@ -55,7 +57,7 @@ class MaskPlan:
                 self._go_on(frontier, self.parser.push(top.outline(), thread.below()), depth)
             else:
                 for entry in frontier.all_entries():
-                    self.undecided = extend(self.undecided, self.arena.trie.tokens_under(entry))
+                    self.undecided = extend(self.undecided, self.arena.trie.tokens_under(i64(entry)))
 
     def _go_on(self, frontier: Frontier, frame: Frame, depth: i64) -> None:
         self._visits += 1
@@ -67,12 +69,28 @@ class MaskPlan:
             if key in self._seen:
                 return
             self._seen.add(key)
+        if len(frontier.nodes) > _LARGE_FRONTIER:
+            fresh = self._not_yet_covered(frontier, frame)
+            if fresh is None:
+                return
+            frontier = fresh
         if depth < _MAX_RECURSION:
             self._visit(frontier, frame, depth + 1)
         elif self._postponed is None:
             self._postponed = [(frontier, frame)]
         else:
             self._postponed.append((frontier, frame))
+
+    def _not_yet_covered(self, frontier: Frontier, frame: Frame) -> Frontier | None:
+        """A wide lexeme in a loop comes back to one frame again and again, with mostly the same entries."""
+        if self._covered is None:
+            self._covered = {}
+        covered = self._covered.get(frame.id)
+        if covered is None:
+            self._covered[frame.id] = frontier
+            return frontier
+        fresh, self._covered[frame.id] = self.arena.frontiers.beyond(frontier, covered)
+        return fresh
 
 
 def plan(parser: Parser, state: Frame) -> Bits:

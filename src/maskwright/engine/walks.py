@@ -89,6 +89,7 @@ class Walk:
         self.exits = vec[i32]()
         self.finals = vec[i32]()
         self.reach: i64 = 0
+        self._visited: i64 = 0
         blank = vec[i32]([0] * (frontiers.trie.longest + 2))
         self._path_states = blank  # by bytes read
         self._path_nodes = blank[:]
@@ -190,7 +191,10 @@ class Walk:
                     firsts[node], firsts[node + 1], 0 if survey is None else survey.group(state, counts[read])
                 )
             node += 1
-        automaton.meter.spend(visited >> 7)
+        self._visited += visited
+        if self._visited >= 1 << 10:
+            automaton.meter.spend(self._visited >> 6)
+            self._visited = 0
 
     def _is_free(self, node: i64, end: i64, read: i64, state: i64) -> bool:
         """Whether every token below `node` is known to stay inside the lexeme."""

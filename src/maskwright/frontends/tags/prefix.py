@@ -184,7 +184,7 @@ class _Leaving(Lexeme):
     def _others(self, arena: Arena, frontier: Frontier) -> Frontier | None:
         if frontier.slot(self.byte) < 0:
             return frontier
-        nodes = [node for node in frontier.all_entries() if arena.trie.labels[node] != self.byte]
+        nodes = [node for node in frontier.all_entries() if arena.trie.labels[i64(node)] != self.byte]
         return arena.frontiers.of(vec[i32](nodes))
 
     def only_byte(self, arena: Arena) -> int:
