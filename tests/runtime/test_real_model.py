@@ -79,6 +79,13 @@ def test_jump_forward_saves_passes_and_changes_nothing(llm):
         assert fast.forward_passes < slow.forward_passes
 
 
+def test_no_draft_delays_the_first_streamed_token(llm):
+    with llm.stream("Count:", SamplingParams(temperature=0, guided_decoding=Regex(" 1, 2, 3, 4, 5, 6"))) as stream:
+        sizes = [len(piece.token_ids) for piece in stream]
+    assert sizes[0] == 1
+    assert max(sizes) > 1
+
+
 def test_streamed_pieces_hold_whole_characters(llm):
     with llm.stream("Emoji:", SamplingParams(seed=0, guided_decoding=Regex("[🦀-🦟]{3}"))) as stream:
         pieces = list(stream)

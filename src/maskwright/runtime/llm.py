@@ -165,14 +165,14 @@ class LLM:
         """`prepare` on a thread of its own: in a pool, a few slow compiles would hold up the quick ones."""
         return await asyncio.wrap_future(run_in_thread(lambda: self.prepare(prompt, sampling_params)))
 
-    def submit(self, request: Request) -> Stream:
-        """Queue a prepared request. This does not block."""
-        stream = Stream(request, self)
+    def submit(self, request: Request, is_watched: bool = False) -> Stream:
+        """Queue a prepared request. This does not block. No draft delays the first token of one that `is_watched`."""
+        stream = Stream(request, self, is_watched)
         self._loop.submit([stream])
         return stream
 
     def stream(self, prompt: Prompt, sampling_params: SamplingParams | None = None) -> Stream:
-        return self.submit(self.prepare(prompt, sampling_params))
+        return self.submit(self.prepare(prompt, sampling_params), is_watched=True)
 
     def get_tokenizer(self) -> Any:
         return self.tokenizer

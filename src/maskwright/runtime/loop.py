@@ -129,11 +129,12 @@ class GenerationLoop:
     def _propose_drafts(self, plan: list[tuple[Sequence, int]]) -> dict[Sequence, Draft]:
         """A draft, perhaps an empty one, for each sequence that will sample in this step."""
         drafts = {}
+        is_urgent = any(sequence.is_awaited for sequence, _ in plan)
         for sequence, count in plan:
             assert sequence.cache is not None
             if sequence.cache.length + count == len(sequence.tokens):
                 with self._confined_to(sequence):
-                    drafts[sequence] = sequence.propose_draft()
+                    drafts[sequence] = NO_DRAFT if is_urgent else sequence.propose_draft()
         return drafts
 
     def _chunk(self, sequence: Sequence, count: int, draft: Draft | None, draft_size: int) -> Chunk:

@@ -46,6 +46,11 @@ class Sequence:
         """It has finished, or its request has failed."""
         return self.finish_reason is not None or self.stream.future.done()
 
+    @property
+    def is_awaited(self) -> bool:
+        """Someone is waiting to see its first token."""
+        return self.stream.is_watched and not self._output
+
     def propose_draft(self) -> Draft:
         limit = min(LONGEST_DRAFT, self._request.max_tokens - len(self._output) - 1)
         if self._matcher is None or self._request.prompt_index is None or not limit:

@@ -22,8 +22,9 @@ class Stream:
     came before. Leaving a `with` block aborts whatever is still running.
     """
 
-    def __init__(self, request: Request, owner: object) -> None:
+    def __init__(self, request: Request, owner: object, is_watched: bool = False) -> None:
         self.request = request
+        self.is_watched = is_watched  # someone reads the pieces as they come
         self._owner = owner  # an LLM shuts down when it is collected, which must wait for its streams
         self.submission_time = time.perf_counter()
         self.is_aborted = False

@@ -100,7 +100,7 @@ class Service:
             writer = await asyncio.wrap_future(preparation)
             if not self.llm.is_alive:
                 raise shutting_down()
-            streams.extend(map(self.llm.submit, writer.requests))
+            streams.extend(self.llm.submit(request, job.is_streamed) for request in writer.requests)
             yield Run(writer, streams)
         finally:
             for stream in streams:
