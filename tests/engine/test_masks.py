@@ -48,7 +48,10 @@ def test_regexes_over_split_characters(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_regexes_with_loops(seed):
     rng = random.Random(seed)
-    pieces = [rng.choice(["a", "c", "[ab]", "[a-z]", "(ab|c)", "(a[a-z]{1,5})"]) for _ in range(rng.randint(1, 4))]
+    pieces = [
+        rng.choice(["a", "c", "[ab]", "[a-z]", "(ab|c)", "([^c]|ca)", "(a[a-z]{1,5})"])
+        for _ in range(rng.randint(1, 4))
+    ]
     pattern = "".join(piece + rng.choice([*COUNTS, "*", "+", "{6,}"]) for piece in pieces)
     vocabulary = tiny_vocabulary("abc", seed, count=40, longest=7)
     check_masks(compiled(mw.Regex(pattern), vocabulary), PartialRegex(pattern), seed, steps=6)
