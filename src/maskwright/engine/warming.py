@@ -5,7 +5,7 @@ from collections import deque
 from typing import Final
 
 from maskwright.engine import masks
-from maskwright.engine.grammar import Expr, Lexeme, Reflection
+from maskwright.engine.grammar import Expr, Lexeme, Reflection, Undecided
 from maskwright.engine.lexemes import Literal, Regular
 from maskwright.engine.parser import Frame, Output, Parser
 from maskwright.vocabulary import Vocabulary
@@ -41,6 +41,8 @@ class Warming:
             return False
         parser = self.parser
         state = queue.popleft()
+        if any(isinstance(thread.expr, Undecided) for thread in parser.threads(state)):
+            return True  # the end of an outline, where no sequence ever stands
         if state.bits is None:
             masks.plan(parser, state)
         for thread in parser.threads(state):

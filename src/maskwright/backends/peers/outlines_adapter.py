@@ -167,19 +167,22 @@ class _Cursor:
         self._index = index
         self._guide = outlines_core.Guide(index, _ROLLBACK_WINDOW)
         self._allows_empty = allows_empty
+        self._has_more_end_tokens = len(adapter.vocabulary.eos_token_ids) > 1
         self._tokens = tokens
         self._replay()
 
     def fill(self, rows: MaskRows, row: int) -> None:
         self._guide.write_mask_into(rows.address + row * rows.stride, rows.words, 4)
-        if self.is_complete():
-            for token in self._adapter.vocabulary.eos_token_ids:  # it knows only the first
+        # It knows only the first end token, and none for the empty text.
+        if (self._has_more_end_tokens or not self._tokens) and self.is_complete():
+            for token in self._adapter.vocabulary.eos_token_ids:
                 allow(rows.array[row], token)
 
     def advance(self, token: int) -> bool:
-        if self._index.get_next_state(self._guide.get_state(), token) is None:
+        try:
+            self._guide.advance(token, False)
+        except ValueError:  # the guide stays as it was
             return False
-        self._guide.advance(token, False)
         self._tokens.append(token)
         return True
 

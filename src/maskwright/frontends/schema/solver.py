@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from decimal import Decimal
 from json.encoder import encode_basestring
+from typing import Final
 
 from maskwright.automata import search
 from maskwright.automata.term import UNBOUNDED
@@ -19,6 +20,8 @@ from maskwright.frontends.schema.objects import ObjectMachine
 from maskwright.frontends.schema.shapes import ArrayShape, ObjectShape, Shape
 from maskwright.frontends.schema.values import ATOM_SPELLINGS, Values
 
+_DECODER: Final = json.JSONDecoder(parse_float=Decimal)
+
 
 def spell_string(text: str) -> bytes:
     """The one spelling of a constant string or a declared key, without its opening quote."""
@@ -26,7 +29,7 @@ def spell_string(text: str) -> bytes:
 
 
 def parse_value(text: str | bytes | bytearray) -> object:
-    return json.loads(text, parse_float=Decimal)
+    return _DECODER.raw_decode(text if isinstance(text, str) else text.decode())[0]
 
 
 class Examples:
