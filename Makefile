@@ -43,7 +43,7 @@ $(BIN)/python:
 	@$(PYTHON) -m venv $(VENV)
 
 $(VENV)/installed: $(SOURCES) | $(BIN)/python
-	@echo "Compiling maskwright, which takes about two minutes" >&2
+	@echo "Compiling maskwright, which takes a few minutes" >&2
 	@rm -rf build/lib.* $(WHEELS)
 	@$(BIN)/pip wheel --quiet --no-deps --wheel-dir $(WHEELS) . >&2
 	@$(INSTALL) --no-deps --force-reinstall $(WHEELS)/*.whl >&2
