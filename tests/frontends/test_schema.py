@@ -104,6 +104,12 @@ class Home(pydantic.BaseModel):
             ['{"pet": {"lives": 1}}', '{"pet": {"kind": "dog"}, "room": 1}'],
         ),
         ({"$schema": DRAFT4, "type": "integer", "minimum": 1, "exclusiveMinimum": True}, {}, ["2"], ["1", "2.0"]),
+        (
+            {"items": {"$schema": DRAFT4, "type": ["integer", "array"], "items": {"$ref": "#"}}, "type": "array"},
+            {},
+            ["[1, [[2]]]"],
+            ["[1.0]", "[9e+20]", "[[2]]"],
+        ),
         ({"$schema": DRAFT4, "const": 1}, {}, ["1"], ["2"]),
         ({"$schema": DRAFT4, "type": "integer", "oneOf": [{"const": 1}, {"minimum": 5}]}, {}, ["2"], ["5"]),
         ({"$schema": DRAFT7, "$ref": "#/definitions/a", "type": "null", "definitions": {"a": {}}}, {}, ["1"], []),

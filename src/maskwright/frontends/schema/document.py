@@ -26,7 +26,7 @@ _RECURSIVE_ANCHOR: Final = "$recursiveAnchor"  # no real anchor can have this na
 
 
 class Resource:
-    """A schema with a base URI of its own."""
+    """A schema with a base URI of its own, or only a draft of its own, as bundled definitions often have."""
 
     def __init__(self, raw: Raw, parent: Resource | None, identifier: str) -> None:
         self.raw = raw
@@ -37,6 +37,7 @@ class Resource:
         self.draft: int = (
             _DRAFTS.get(stated.partition("://")[2].rstrip("#"), inherited) if isinstance(stated, str) else inherited
         )
+        self.base: Resource = self if parent is None or identifier else parent.base  # for its references
         # Filled by `Document._index`.
         self.uri = ""
         self.anchors: dict[str, Raw] = {}
@@ -81,7 +82,9 @@ class Document:
     def _resource(self, raw: Raw, outer: Resource) -> Resource:
         """The resource that `raw`, found inside `outer`, belongs to."""
         identifier = _identifier(raw, outer.draft)
-        if not identifier or identifier.startswith("#"):
+        if identifier.startswith("#"):
+            identifier = ""
+        if not identifier and "$schema" not in raw:
             return outer
         found = self._resources.get(id(raw))
         if found is None:
@@ -113,12 +116,12 @@ class Document:
         key = (reference, scope.resource)
         found = self._targets.get(key)
         if found is None:
-            found = self._targets[key] = self._locate(raw, keyword, reference, scope.resource)
+            found = self._targets[key] = self._locate(raw, keyword, reference, scope.resource.base)
         target, resource = found
         if keyword != "$ref":
             anchor = _RECURSIVE_ANCHOR if keyword == "$recursiveRef" else urldefrag(reference).fragment
-            if target is not None and resource.dynamic_anchors.get(anchor) is target:
-                resource = dict(scope.dynamic).get(anchor, resource)
+            if target is not None and resource.base.dynamic_anchors.get(anchor) is target:
+                resource = dict(scope.dynamic).get(anchor, resource.base)
                 target = resource.dynamic_anchors[anchor]
         return target, scope if resource is scope.resource else self._scope(resource, scope.dynamic, scope.polarity)
 
@@ -183,7 +186,7 @@ class Document:
                 pending.extend([(item, resource) for item in node])
             elif isinstance(node, dict):
                 resource = self._resource(node, resource)
-                self._register(node, resource)
+                self._register(node, resource.base)
                 for keyword, value in node.items():
                     if keyword in _MAP_KEYWORDS and isinstance(value, dict):
                         pending.append((list(value.values()), resource))
@@ -192,7 +195,7 @@ class Document:
 
     def _register(self, raw: Raw, resource: Resource) -> None:
         if raw is resource.raw:
-            base = "" if resource.parent is None else resource.parent.uri
+            base = "" if resource.parent is None else resource.parent.base.uri
             resource.uri = _join(base, resource.identifier.partition("#")[0])
             self._by_uri.setdefault(resource.uri, resource)
             if raw.get(_RECURSIVE_ANCHOR) is True:
