@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from maskwright.backends.batch import fill_bitmasks
 from maskwright.backends.compiler import Compiler
 from maskwright.backends.protocol import Constraint, Matcher
-from maskwright.engine.constraint import IS_COMPILED as COMPILED
 from maskwright.errors import ConstraintError
 from maskwright.frontends.specs import (
     Choice,
@@ -20,6 +19,7 @@ from maskwright.frontends.specs import (
     StructuralTag,
 )
 from maskwright.kernels.apply import apply_bitmask
+from maskwright.limits import IS_COMPILED as COMPILED
 from maskwright.limits import Limits
 from maskwright.vocabulary import Vocabulary
 

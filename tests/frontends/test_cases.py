@@ -8,46 +8,17 @@ from collections import Counter
 
 import pytest
 from frontends.schema_oracle import first_error, use_ecma_patterns
+from hostile.harness import OWED, verdict
 from reference import BYTES, random_text
 
 import maskwright as mw
 
 pytestmark = pytest.mark.slow_interpreted
-KINDS = {
-    "json": mw.JsonSchema,
-    "regex": mw.Regex,
-    "choice": mw.Choice,
-    "gbnf": mw.Gbnf,
-    "lark": mw.Lark,
-    "structural_tag": mw.StructuralTag,
-}
 
 
 def read_cases(path, every=1):
     with (lzma.open if path.suffix == ".xz" else open)(path, "rt", encoding="utf-8") as lines:
         return [json.loads(line) for line in list(lines)[::every]]
-
-
-def replays(constraint, text):
-    vocabulary = constraint.vocabulary
-    matcher = constraint.matcher()
-    mask = vocabulary.allocate_bitmask()
-    for token in [*vocabulary.encode(text.encode("utf-8", "surrogatepass")), vocabulary.eos_token_ids[0]]:
-        matcher.fill_bitmask(mask)
-        is_allowed = bool(mask[0, token >> 5] >> (token & 31) & 1)
-        assert matcher.accept(token) == is_allowed
-        if not is_allowed:
-            return False
-    return True
-
-
-def verdict(compiler, case):
-    try:
-        constraint = compiler.compile(KINDS[case["kind"]](case["spec"], **case.get("options", {})))
-    except mw.ConstraintError:
-        return "refused"
-    assert not [text for text in case["reject"] if replays(constraint, text)], case["id"]
-    return "pass" if all(replays(constraint, text) for text in case["accept"]) else "valid rejected"
 
 
 @pytest.mark.parametrize("name", ["reports.jsonl", "workloads.jsonl", "schema-suite.jsonl"])
@@ -61,13 +32,13 @@ def test_real_schemas_pass(cases_folder, llama3_vocabulary):
     compiler = mw.Compiler(llama3_vocabulary)
     verdicts = Counter(verdict(compiler, case) for case in read_cases(cases_folder / "schemas.jsonl.xz"))
     assert verdicts["pass"] >= 0.965 * verdicts.total(), verdicts
+    assert set(verdicts) <= {"pass", "refused", "valid rejected"}, verdicts
 
 
 def test_hostile_constraints_get_what_they_are_owed(cases_folder, llama3_vocabulary):
     compiler = mw.Compiler(llama3_vocabulary)
-    owed = {"works": {"pass"}, "refuse": {"refused"}, "either": {"pass", "refused"}}
     cases = runpy.run_path(str(cases_folder / "hostile.py"))["cases"]()
-    assert [case["id"] for case in cases if verdict(compiler, case) not in owed[case["expect"]]] == []
+    assert [case["id"] for case in cases if verdict(compiler, case) not in OWED[case["expect"]]] == []
 
 
 @pytest.mark.parametrize(("vocabulary", "every"), [(None, 11), ("smollm_vocabulary", 47)])

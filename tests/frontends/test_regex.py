@@ -14,7 +14,7 @@ from maskwright.automata.terms import Terms
 from maskwright.errors import ConstraintError
 from maskwright.frontends.regex import unicode
 from maskwright.frontends.regex.lower import ecma_pattern, has_lazy_quantifier, python_regex
-from maskwright.limits import MAX_NESTING, Limits, Meter
+from maskwright.limits import Limits, Meter
 
 EVERY_CHARACTER = "".join(map(chr, range(sys.maxunicode + 1)))
 
@@ -182,7 +182,7 @@ def test_shortest_match_of_larks_escaped_string(terms):
         (r"(?:(a)|b\1)+", "earlier repeat", 9),
         ("(?:a|ab)*+", "possessive", 9),
         ("x(?>a+b)", "atomic", 2),
-        ("(" * 100_000, "nest more than", MAX_NESTING + 1),
+        ("(" * 100_000, "limit nesting", Limits().nesting + 1),
     ],
     ids=lambda value: str(value)[:20],
 )

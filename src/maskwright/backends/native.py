@@ -4,6 +4,7 @@ from functools import partial
 from typing import Final
 
 from maskwright.engine.constraint import Constraint, current_arena
+from maskwright.errors import ConstraintError
 from maskwright.frontends.lower import lower
 from maskwright.frontends.specs import ConstraintSpec
 from maskwright.limits import DEFAULT_LIMITS, Limits
@@ -19,11 +20,7 @@ class NativeBackend:
         current_arena(vocabulary, limits)  # builds the token trie now, not during the first request
 
     def compile(self, spec: ConstraintSpec) -> Constraint:
-        source_bytes = _OBJECT_BYTES_PER_BYTE * _text_length(spec.cache_key())
-        return Constraint(self.vocabulary, self.limits, partial(lower, spec), source_bytes)
-
-
-def _text_length(key: object) -> int:
-    if isinstance(key, tuple):
-        return sum(map(_text_length, key))
-    return len(key) if isinstance(key, (str, bytes)) else 0
+        size = spec.nbytes
+        if size > self.limits.source_bytes:
+            raise ConstraintError(f"the constraint has about {size:,} bytes: it exceeds the limit source_bytes")
+        return Constraint(self.vocabulary, self.limits, partial(lower, spec), _OBJECT_BYTES_PER_BYTE * size)

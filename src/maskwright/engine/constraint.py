@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable
-from typing import Final
 
 from maskwright.engine.arena import Arena, Tables
 from maskwright.engine.budget import Budget, start_budget
@@ -15,11 +13,8 @@ from maskwright.engine.parser import Parser
 from maskwright.engine.reachability import Reachability
 from maskwright.engine.warming import Warming
 from maskwright.errors import ConstraintError
-from maskwright.limits import Limits
+from maskwright.limits import ENGINE_LOCK, Limits
 from maskwright.vocabulary import Vocabulary
-
-IS_COMPILED: Final = not __file__.endswith(".py")
-_TABLES_LOCK: Final = threading.Lock()
 
 
 def current_arena(vocabulary: Vocabulary, limits: Limits) -> Arena:
@@ -27,7 +22,7 @@ def current_arena(vocabulary: Vocabulary, limits: Limits) -> Arena:
     tables = vocabulary.tables
     if isinstance(tables, Tables) and tables.arena is not None and tables.arena.meter.nbytes <= limits.shared_bytes:
         return tables.arena
-    with _TABLES_LOCK:
+    with ENGINE_LOCK:
         tables = vocabulary.tables
         if not isinstance(tables, Tables):
             tables = vocabulary.tables = Tables(vocabulary.tokens, vocabulary.eos_token_ids, vocabulary.special_tokens)
@@ -73,7 +68,7 @@ class Constraint:
                 if self._costs is None or self._costs.parser is not parser:
                     self._costs = Costs(parser)
                 budget = start_budget(self._costs, max_tokens)
-        return Matcher(self.vocabulary, parser, self._step_work, budget)
+        return Matcher(self.vocabulary, parser, self._limits, budget)
 
     def warm(self, max_seconds: float = 0.2) -> None:
         """Work out masks ahead of time, those nearest to the start first."""
@@ -98,7 +93,7 @@ class Constraint:
     def _compile(self) -> Parser:
         arena = current_arena(self.vocabulary, self._limits)
         with arena.meter.lock:
-            arena.meter.start_compile(self._limits.compile_work)
+            arena.meter.start_compile(self._limits)
             try:
                 grammar = self._lower(arena)
             except RecursionError:  # only when interpreted: compiled code counts its own depth

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, SupportsIndex
 
 from librt.vecs import vec
@@ -14,21 +14,24 @@ from maskwright.engine.budget import Budget
 from maskwright.engine.cursor import Cursor
 from maskwright.engine.drafter import Drafter
 from maskwright.engine.drafts import PromptIndex
+from maskwright.engine.mask_rows import mask_array
 from maskwright.engine.parser import Frame, Output, Parser
 from maskwright.engine.reachability import Reachability
 from maskwright.errors import ConstraintError
+from maskwright.limits import Account, Limits
 from maskwright.vocabulary import Vocabulary
 
 
 class Matcher:
     """Made by `Constraint.matcher`. Threads may share a constraint, but not a matcher."""
 
-    def __init__(self, vocabulary: Vocabulary, parser: Parser, step_work: int, budget: Budget | None) -> None:
+    def __init__(self, vocabulary: Vocabulary, parser: Parser, limits: Limits, budget: Budget | None) -> None:
         self.vocabulary = vocabulary
         self._parser = parser
         self._arena = parser.arena
         self._meter = parser.arena.meter
-        self._step_work = step_work
+        self._limits = limits
+        self._account = Account(limits)
         self._budget = budget
         self._reachability = Reachability(parser) if parser.arena.can_strand else None
         self._output = Output(parser.arena.tokens, [])
@@ -46,7 +49,7 @@ class Matcher:
     def is_complete(self) -> bool:
         """The text may end here."""
         with self._meter.lock:
-            self._meter.start_step(self._step_work)
+            self._start_step()
             return self._parser.is_accepting(self._state)
 
     @property
@@ -61,12 +64,13 @@ class Matcher:
         index = row if isinstance(row, int) else operator.index(row)
         with self._meter.lock:
             arena = self._arena
-            view = arena.rows.row(mask, index)
+            view = arena.rows.row(mask, index).view
             state = self._state
             bits = state.bits
             ids = state.ids
             if bits is None or len(state.undecided) != 0 or self._budget is not None:
-                self._meter.start_step(self._step_work)
+                self._start_step()
+                size = self._size()
                 if bits is None:
                     bits = masks.plan(self._parser, state)
                 ids = state.ids if len(state.undecided) == 0 else masks.decide(self._parser, state, self._output)
@@ -74,8 +78,9 @@ class Matcher:
                 if narrowed is not None:
                     bits = narrowed
                     ids = vec[i32]()
+                self._account.charge_bytes(self._size() - size)
             if self._reachability is not None:
-                self._meter.start_step(self._step_work)
+                self._start_step()
                 ids = self._reachability.usable(state, bits, ids, self._output)
                 bits = arena.sets.none
             if len(ids) == 0 and bits is arena.sets.none:
@@ -91,13 +96,15 @@ class Matcher:
         if self._is_terminated:
             return False
         with self._meter.lock:
-            self._meter.start_step(self._step_work)
+            self._start_step()
             state = self._state
             is_end = arena.tokens[id] is None and id in arena.end_tokens
             if is_end:
                 following = state if self._parser.is_accepting(state) else None
             else:
+                size = self._size()
                 following = self._parser.read_token(state, id, self._output)
+                self._account.charge_bytes(self._size() - size)
             if following is None:
                 return False
             if self._reachability is not None and not self._reachability.can_end(following, [*self._output.tokens, id]):
@@ -112,22 +119,12 @@ class Matcher:
 
     def validate(self, tokens: Iterable[SupportsIndex]) -> int:
         """How many of the tokens would be accepted. The state stays."""
-        count = 0
-        try:
-            for token in tokens:
-                if not self.accept(token):
-                    break
-                count += 1
-        finally:
-            self.rollback(count)
-        return count
+        return count_accepted(self.accept, self.rollback, tokens)
 
     def rollback(self, count: SupportsIndex) -> None:
         """Take back the last `count` tokens."""
         accepted = len(self._earlier_states)
-        kept = accepted - operator.index(count)
-        if not 0 <= kept <= accepted:
-            raise ValueError(f"cannot roll back {count} tokens: {accepted} were accepted")
+        kept = kept_by_rollback(accepted, count)
         if kept < accepted:
             self._state = self._earlier_states[kept]
             self._is_terminated = False
@@ -141,11 +138,12 @@ class Matcher:
     def reset(self) -> None:
         """Return to the start."""
         self.rollback(len(self._earlier_states))
+        self._account = Account(self._limits)
 
     def fork(self) -> Matcher:
         """An independent matcher with the same history."""
         budget = None if self._budget is None else self._budget.fork()
-        twin = Matcher(self.vocabulary, self._parser, self._step_work, budget)
+        twin = Matcher(self.vocabulary, self._parser, self._limits, budget)
         twin._output.tokens.extend(self._output.tokens)
         twin._earlier_states.extend(self._earlier_states)
         twin._state = self._state
@@ -181,17 +179,48 @@ class Matcher:
         tokens = tokens[: self.validate(tokens)]
         return tokens, draft.kinds(self.vocabulary, tokens)
 
+    def _start_step(self) -> None:
+        self._meter.start_step(self._account.step_work, self._account)
+
+    def _size(self) -> int:
+        return self._meter.nbytes + self._parser.nbytes
+
     def _cursor(self) -> Cursor:
-        self._meter.start_step(self._step_work)
+        self._start_step()
         return Cursor(self._parser, self._state, self._output)
+
+
+def count_accepted(
+    accept: Callable[[SupportsIndex], bool], rollback: Callable[[int], None], tokens: Iterable[SupportsIndex]
+) -> int:
+    """`validate`, for the matcher of any backend."""
+    count = 0
+    try:
+        for token in tokens:
+            if not accept(token):
+                break
+            count += 1
+    finally:
+        rollback(count)
+    return count
+
+
+def kept_by_rollback(accepted: int, count: SupportsIndex) -> int:
+    kept = accepted - operator.index(count)
+    if not 0 <= kept <= accepted:
+        raise ValueError(f"cannot roll back {count} tokens: {accepted} were accepted")
+    return kept
 
 
 def fill_bitmasks(matchers: Sequence[Matcher | None], mask: Any) -> None:
     """Fill row i of `mask` from `matchers[i]`. For None, every token is allowed."""
     if len(matchers) > len(mask):
         raise IndexError(f"a mask of {len(mask)} rows cannot hold {len(matchers)} sequences")
+    array: Any = None
     for row, matcher in enumerate(matchers):
         if matcher is None:
-            mask[row] = -1
+            if array is None:
+                array = mask_array(mask)
+            array[row] = -1
         else:
             matcher.fill_bitmask(mask, row)

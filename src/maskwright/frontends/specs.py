@@ -9,16 +9,19 @@ from enum import Enum
 from typing import Any, Literal
 
 from maskwright.errors import ConstraintError, error_in_text
-from maskwright.limits import MAX_NESTING
+from maskwright.limits import MAX_CHOICES, MAX_NESTING, MAX_TEXT_CHARACTERS, too_deep
 
-MAX_CHOICES = 1_000_000
-MAX_TEXT_CHARACTERS = 32 << 20
 _SURROGATE_PAIR = re.compile(rb"\xed[\xa0-\xaf].\xed[\xb0-\xbf]")  # two code points that JSON reads as one
 
 Whitespace = Literal["flexible", "compact", "spaced"] | int
 
 
 class ConstraintSpec:
+    @property
+    def nbytes(self) -> int:
+        """About the size of the constraint as it is written."""
+        return _text_length(self.cache_key())
+
     def cache_key(self) -> Hashable:
         """Equal for two specs only if they mean the same."""
         raise NotImplementedError
@@ -208,6 +211,12 @@ class Reasoning(ConstraintSpec):
         return "reasoning", answer, self.start, self.end, self.opened, self.budget
 
 
+def _text_length(key: object) -> int:
+    if isinstance(key, tuple):
+        return sum(map(_text_length, key))
+    return len(key) if isinstance(key, (str, bytes)) else 0
+
+
 def _checked_text(text: object, what: str) -> str:
     if not isinstance(text, str):
         raise ConstraintError(f"{what} must be a string, not {type(text).__name__}")
@@ -232,7 +241,7 @@ def _parse_json(source: str | bytes) -> object:
     except json.JSONDecodeError as error:
         raise error_in_text(f"invalid JSON: {error.msg}", error.doc, error.pos) from None
     except RecursionError:
-        raise ConstraintError(f"the JSON nests more than {MAX_NESTING} levels deep") from None
+        raise ConstraintError(too_deep("the JSON", MAX_NESTING)) from None
     except ValueError as error:
         raise ConstraintError(f"invalid JSON: {error}") from None
 
@@ -260,7 +269,7 @@ def _snapshot(document: Any) -> tuple[Any, bytes | str]:
 
 def _plain(value: object, depth: int) -> Any:
     if depth > 2 * MAX_NESTING:
-        raise ConstraintError(f"the JSON nests more than {MAX_NESTING} levels deep")
+        raise ConstraintError(too_deep("the JSON", MAX_NESTING))
     if isinstance(value, Enum):
         return _plain(value.value, depth)
     if isinstance(value, Mapping):

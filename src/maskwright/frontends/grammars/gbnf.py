@@ -18,8 +18,8 @@ _NAMED_CLASS: Final = re.compile(r"\\(?:([dswDSW])|([pP])(?:\{([^}\n]*)\}|(\w)))
 
 
 @lru_cache(maxsize=2)  # `Grammar(text)` has just read it
-def read_gbnf(text: str) -> Rules:
-    return GbnfReader(clean_source(text), 0).grammar()
+def read_gbnf(text: str, nesting: int) -> Rules:
+    return GbnfReader(clean_source(text), 0, nesting).grammar()
 
 
 class GbnfReader(Reader):

@@ -49,8 +49,8 @@ class TemplateUse(Node):
 
 
 @lru_cache(maxsize=2)  # `Grammar(text)` has just read it
-def read_lark(text: str) -> Definitions:
-    return _LarkReader(clean_source(text), 0, 0).grammar()
+def read_lark(text: str, nesting: int) -> Definitions:
+    return _LarkReader(clean_source(text), 0, nesting, 0).grammar()
 
 
 def is_terminal(name: str) -> bool:
@@ -58,8 +58,8 @@ def is_terminal(name: str) -> bool:
 
 
 class _LarkReader(Reader):
-    def __init__(self, source: str, position: int, level: int) -> None:
-        super().__init__(source, position)
+    def __init__(self, source: str, position: int, nesting: int, level: int) -> None:
+        super().__init__(source, position, nesting)
         self._level = level
         self._closer = "}" if level else ""
         self._found = Definitions(source, position)
@@ -296,7 +296,7 @@ class _LarkReader(Reader):
             raise self.error_at(f"%{name} is not supported in a rule", start)
         self.expect("{")
         self._descend()
-        inner = _LarkReader(self.source, self.position, self._level)
+        inner = _LarkReader(self.source, self.position, self.nesting, self._level)
         inner.elements = self.elements
         nested = inner.grammar()
         self._level -= 1

@@ -8,7 +8,7 @@ from maskwright.automata.ranges import CODE_POINTS
 from maskwright.automata.term import UNBOUNDED
 from maskwright.errors import ConstraintError, error_in_text
 from maskwright.frontends.grammars.tree import Both, Either, Node, Repeated, Series, Tokens, Without
-from maskwright.limits import MAX_NESTING
+from maskwright.limits import too_deep
 
 MAX_ELEMENTS: Final = 500_000
 MAX_NUMBER: Final = 2**32 - 1
@@ -58,8 +58,9 @@ class Group:
 class Reader:
     """A cursor in the source. A dialect is a subclass."""
 
-    def __init__(self, source: str, position: int) -> None:
+    def __init__(self, source: str, position: int, nesting: int) -> None:
         self.source = source
+        self.nesting = nesting
         self.position = position
         self.elements = 0
 
@@ -123,8 +124,8 @@ class Reader:
         group.end_option()
 
     def _within_depth(self, node: Node) -> Node:
-        if node.depth > 2 * MAX_NESTING:
-            raise self.error(f"the grammar nests more than {MAX_NESTING} levels deep")
+        if node.depth > 2 * self.nesting:
+            raise self.error(too_deep("the grammar", self.nesting))
         return node
 
     def _read_repeat(self, character: str, group: Group) -> None:

@@ -7,7 +7,7 @@ from maskwright.automata.term import UNBOUNDED
 from maskwright.automata.terms import Terms
 from maskwright.frontends.regex.groups import Capture, Groups, Reference
 from maskwright.frontends.regex.reader import ASCII, DIGITS, FLAGS, UNICODE, VERBOSE, Reader
-from maskwright.limits import MAX_NESTING
+from maskwright.limits import too_deep
 
 _MAX_COUNT: Final = 2**32 - 2  # as in Python's `re`
 _FLAG_LETTERS: Final = "".join(FLAGS)
@@ -200,8 +200,8 @@ class Parser(Reader):
         return None
 
     def _body(self, start: int) -> list[Expression]:
-        if self._depth == MAX_NESTING:
-            raise self.error(f"groups nest more than {MAX_NESTING} levels deep", start)
+        if self._depth >= self.terms.meter.limits.nesting:
+            raise self.error(too_deep("the pattern", self._depth), start)
         flags = self.flags
         self._is_past_global_flags = True
         self._depth += 1

@@ -12,7 +12,7 @@ from maskwright.frontends.schema.constants import identity
 from maskwright.frontends.schema.document import EXCLUSIVE, FOREIGN_NEGATED, NEGATED, POSITIVE, Document, Raw, Scope
 from maskwright.frontends.schema.keywords import IN_PLACE, KEYWORDS, TYPE_NAMES, hides_siblings
 from maskwright.frontends.schema.numbers import to_number
-from maskwright.limits import MAX_NESTING
+from maskwright.limits import too_deep
 
 _EXPECTED: Final = {
     keywords.TYPES: f"one of {', '.join(sorted(TYPE_NAMES))}, or a list of them",
@@ -57,6 +57,7 @@ class _Check:
         self.document = document
         self.terms = terms
         self.met_dynamic_reference = False
+        self._nesting = terms.meter.limits.nesting
         self._order = [_Target(document.root, document.root_scope)]
         self._targets = {(id(document.root), document.root_scope): self._order[0]}
 
@@ -81,8 +82,8 @@ class _Check:
 
     def _schema(self, raw: Raw, scope: Scope, owner: _Target | None, depth: int) -> None:
         """`owner` is the target that applies to the same value as `raw`."""
-        if depth > MAX_NESTING:
-            raise ConstraintError(f"the schema nests more than {MAX_NESTING} levels deep")
+        if depth > self._nesting:
+            raise ConstraintError(too_deep("the schema", self._nesting))
         self.terms.meter.spend(1)
         scope = self.document.enter(raw, scope)
         if scope.draft == 3:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from maskwright.errors import ConstraintError
-from maskwright.limits import MAX_NESTING
+from maskwright.limits import too_deep
 
 MAX_COUNT: Final = (1 << 31) - 1
 
@@ -13,17 +13,20 @@ MAX_COUNT: Final = (1 << 31) - 1
 class Fields:
     """A null counts as left out. `finish` refuses the fields that nobody asked for."""
 
-    def __init__(self, raw: object, parent: Fields | None, name: str, index: int = -1, suffix: str = "") -> None:
+    def __init__(
+        self, raw: object, parent: Fields | None, name: str, index: int = -1, suffix: str = "", nesting: int = 0
+    ) -> None:
         self._parent = parent
         self._name = name
         self._index = index
         self._suffix = suffix
         self._asked: list[str] = []
-        self.depth: int = 0 if parent is None else parent.depth + 1
+        self._levels_left: int = nesting if parent is None else parent._levels_left - 1
+        self._nesting: int = nesting if parent is None else parent._nesting
         if not isinstance(raw, dict):
             raise ConstraintError(f"expected an object, not {_shown(raw)}", self.pointer())
-        if self.depth > MAX_NESTING:
-            raise ConstraintError(f"the structural tag nests more than {MAX_NESTING} levels deep")
+        if self._levels_left < 0:
+            raise ConstraintError(too_deep("the structural tag", self._nesting))
         self._raw: dict[object, object] = raw
 
     def pointer(self, name: str = "", index: int = -1) -> str:

@@ -27,7 +27,7 @@ _COUNTS: Final = {"optional": (0, 1), "star": (0, UNBOUNDED), "plus": (1, UNBOUN
 
 
 def lower_tag(spec: StructuralTag, arena: Arena) -> Expr:
-    fields = Fields(spec.tag, None, "")
+    fields = Fields(spec.tag, None, "", nesting=arena.meter.limits.nesting)
     fields.expect_type("structural_tag")
     lowering = _Lowering(arena, spec)
     outside = Surroundings([], [], [], False)
