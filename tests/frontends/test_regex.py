@@ -204,9 +204,9 @@ def test_deep_nesting_works_or_is_refused(terms, opener):
     def nested(depth):
         return python_regex(terms, opener * depth + "a" + ")*" * depth + "a")
 
-    assert terms.matches(nested(MAX_NESTING // 4), "a")
+    assert terms.matches(nested(Limits().nesting // 4), "a")
     try:
-        assert nested(MAX_NESTING).shortest == 1
+        assert nested(Limits().nesting).shortest == 1
     except ConstraintError as error:
         assert "nests more than" in error.cause
 
