@@ -86,7 +86,7 @@ def test_a_batch_fills_each_row(matcher):
 @pytest.mark.parametrize(
     ("mask", "row"),
     [
-        (np.zeros((1, 3), np.int32), 0),
+        (np.zeros((1, 1), np.int32), 0),
         (np.zeros((1, 2), np.int64), 0),
         (np.zeros((1, 2), np.float32), 0),
         (np.zeros((1, 4), np.int32)[:, ::2], 0),

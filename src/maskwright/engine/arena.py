@@ -19,7 +19,8 @@ from maskwright.engine.free_runs import FreeRuns
 from maskwright.engine.frontiers import Frontier, Frontiers, Split
 from maskwright.engine.grammar import EMPTY, NEVER, Expr, chain
 from maskwright.engine.lexemes import Literal, Regular, WholeToken
-from maskwright.engine.token_sets import MaskRows, TokenSets
+from maskwright.engine.mask_rows import MaskRows
+from maskwright.engine.token_sets import TokenSets
 from maskwright.engine.walks import Findings, Profile, Walk
 from maskwright.limits import Meter
 from maskwright.vocabulary.subtrees import Subtrees

@@ -1,7 +1,7 @@
-"""Sets of tokens as bits, and writing them into the caller's mask."""
+"""Sets of tokens as bits, and writing them into a row of a mask."""
 
 import sys
-from typing import Any, Final
+from typing import Final
 
 import numpy as np
 from librt.vecs import vec
@@ -96,39 +96,3 @@ def _with_ids(data: vec[u8], ids: vec[i32]) -> vec[u8]:
     for id in ids:
         data[i64(id >> 3) ^ _BYTE_SWAP] |= u8(1) << u8(id & 7)
     return data
-
-
-class MaskRows:
-    """Checked views of the rows of the mask last used; hosts pass the same one at every step."""
-
-    def __init__(self, row_bytes: int) -> None:
-        self._row_bytes = row_bytes
-        self._mask: Any = None
-        self._address = 0  # of a tensor, which can be given other storage in place
-        self._flat = memoryview(b"")
-        self._rows: list[memoryview | None] = []
-
-    def row(self, mask: Any, index: int) -> memoryview:
-        if mask is not self._mask or (self._address != 0 and mask.data_ptr() != self._address):
-            self._open(mask)
-        if not 0 <= index < len(self._rows):
-            raise IndexError(f"row {index} is outside a mask of {len(self._rows)} rows")
-        row = self._rows[index]
-        if row is None:
-            row = self._rows[index] = self._flat[index * self._row_bytes : (index + 1) * self._row_bytes]
-        return row
-
-    def _open(self, mask: Any) -> None:
-        is_tensor = hasattr(mask, "data_ptr")
-        view = memoryview(mask.numpy() if is_tensor else mask)
-        if view.itemsize != 4 or view.format.lstrip("@=<") not in ("i", "I", "l", "L"):
-            raise TypeError(f"a mask holds 32-bit integers, not items of format {view.format!r}")
-        shape = view.shape or ()
-        if len(shape) not in (1, 2) or shape[-1] * 4 != self._row_bytes:
-            raise ValueError(f"a mask for this vocabulary has the shape [rows, {self._row_bytes // 4}], not {shape}")
-        if view.readonly or not view.c_contiguous:
-            raise ValueError("a mask must be writable and contiguous")
-        self._flat = view.cast("B") if view.nbytes else view
-        self._rows = [None] * (view.nbytes // self._row_bytes)
-        self._address = mask.data_ptr() if is_tensor else 0
-        self._mask = mask

@@ -5,13 +5,15 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from maskwright.backends.peers.cursor import Adapter, Compiled, Cursor
-from maskwright.backends.peers.masks import MaskRows, scratch_rows
+from maskwright.backends.peers.masks import scratch_row
 from maskwright.backends.peers.reasoning import compile_reasoning
 from maskwright.backends.peers.special_literals import allow_special_literals
 from maskwright.backends.peers.token_index import TokenIndex
+from maskwright.engine.mask_rows import MaskRows
+from maskwright.engine.matcher import count_accepted, kept_by_rollback
 from maskwright.errors import ConstraintError
 from maskwright.frontends.specs import ConstraintSpec, Reasoning
 from maskwright.vocabulary import Vocabulary
@@ -24,7 +26,7 @@ class PeerBackend:
     def __init__(self, name: str, adapter: Adapter, vocabulary: Vocabulary) -> None:
         self.name = name
         self.vocabulary = vocabulary
-        self.last_rows = scratch_rows(vocabulary)  # hosts reuse one mask, and checking it takes microseconds
+        self.rows = MaskRows(vocabulary.allocate_bitmask().nbytes)
         self._adapter = adapter
 
     @cached_property
@@ -69,7 +71,7 @@ class PeerConstraint:
 
     def warm(self) -> None:
         """Computes the first mask. What else a peer precomputes, it did while compiling."""
-        self._compiled.start().fill(scratch_rows(self.vocabulary), 0)
+        self._compiled.start().fill(scratch_row(self.vocabulary))
 
 
 class PeerMatcher:
@@ -94,16 +96,9 @@ class PeerMatcher:
     def fill_bitmask(self, mask: Any, row: int = 0) -> None:
         if self.is_terminated:
             raise RuntimeError("the sequence has ended: no token can follow its end token")
-        rows = self._backend.last_rows
-        if rows.source is not mask:
-            rows = self._backend.last_rows = MaskRows(mask, rows.words)
-        if not 0 <= row < rows.count:
-            raise IndexError(f"row {row} is outside a mask of {rows.count} rows")
-        self._cursor.fill(rows, operator.index(row))
-        if rows.is_padded:
-            rows.padding[row] = 0
+        self._cursor.fill(self._backend.rows.row(mask, operator.index(row)))
 
-    def accept(self, token: int) -> bool:
+    def accept(self, token: SupportsIndex) -> bool:
         token = operator.index(token)
         if not 0 <= token < self._size:
             raise ValueError(f"token {token} is outside the vocabulary of {self._size} ids")
@@ -118,21 +113,11 @@ class PeerMatcher:
         return True
 
     def validate(self, tokens: Iterable[int]) -> int:
-        count = 0
-        try:
-            for token in tokens:
-                if not self.accept(token):
-                    break
-                count += 1
-        finally:
-            self.rollback(count)
-        return count
+        return count_accepted(self.accept, self.rollback, tokens)
 
     def rollback(self, count: int) -> None:
         accepted = self._text_count + self.is_terminated
-        kept = accepted - operator.index(count)
-        if not 0 <= kept <= accepted:
-            raise ValueError(f"cannot roll back {count} tokens: {accepted} were accepted")
+        kept = kept_by_rollback(accepted, count)
         if kept < accepted:
             self.is_terminated = False
         if kept < self._text_count:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from maskwright.backends.peers.masks import MaskRows
+from maskwright.engine.mask_rows import MaskRow
 from maskwright.errors import ConstraintError
 from maskwright.frontends.specs import ConstraintSpec
 
@@ -13,7 +13,7 @@ from maskwright.frontends.specs import ConstraintSpec
 class Cursor(Protocol):
     """A position in a peer's compiled constraint. It is never given an end token or an id outside the vocabulary."""
 
-    def fill(self, rows: MaskRows, row: int) -> None:
+    def fill(self, row: MaskRow) -> None:
         """Writes the allowed tokens, the end tokens included."""
 
     def advance(self, token: int) -> bool:

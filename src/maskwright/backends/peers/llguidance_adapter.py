@@ -12,11 +12,11 @@ from maskwright.automata import ranges
 from maskwright.backends.disk_cache import DiskCache
 from maskwright.backends.peers.cursor import Compiled, Cursor, refusal
 from maskwright.backends.peers.lark_tags import LAYOUTS, json_grammar, lark_of_format, regex_terminal
-from maskwright.backends.peers.masks import MaskRows
 from maskwright.backends.peers.plain_regex import any_of, plain_regex, plain_whitespace
 from maskwright.backends.peers.plain_schemas import PLAIN_KEYWORDS
 from maskwright.backends.peers.schemas import Schema, SchemaRewriter
 from maskwright.backends.peers.tags import checked_format
+from maskwright.engine.mask_rows import MaskRow
 from maskwright.errors import ConstraintError
 from maskwright.frontends.specs import Choice, ConstraintSpec, Gbnf, JsonSchema, Lark, Regex, StructuralTag
 from maskwright.vocabulary import Vocabulary
@@ -122,8 +122,8 @@ class _Cursor:
     def __init__(self, matcher: llguidance.LLMatcher) -> None:
         self._matcher = matcher
 
-    def fill(self, rows: MaskRows, row: int) -> None:
-        self._matcher.unsafe_compute_mask_ptr(rows.address + row * rows.stride, rows.words * 4)
+    def fill(self, row: MaskRow) -> None:
+        self._matcher.unsafe_compute_mask_ptr(row.address, len(row.view))
         _check(self._matcher)
 
     def advance(self, token: int) -> bool:

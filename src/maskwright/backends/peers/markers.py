@@ -1,12 +1,10 @@
 """The automaton of everything before an answer: start marker, reasoning, end marker, blank space."""
 
 from enum import Enum, auto
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 from maskwright.backends.peers.token_index import BLANK_BYTES, TokenIndex
 from maskwright.frontends.specs import Reasoning
-
-MAX_BLANK_TOKENS: Final = 8
 
 
 class Phase(Enum):

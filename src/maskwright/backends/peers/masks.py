@@ -1,43 +1,19 @@
-"""Bitmask buffers, in the forms that the peers write to."""
+"""Sets of tokens as the words of a mask."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from maskwright.engine.mask_rows import MaskRow
 from maskwright.vocabulary import Vocabulary
 
 Words: TypeAlias = NDArray[np.int32]
 
 
-class MaskRows:
-    """A checked view of a caller's mask. Peers write through raw pointers, so nothing unchecked may reach them."""
-
-    __slots__ = ("address", "array", "count", "is_padded", "padding", "source", "stride", "words")
-
-    def __init__(self, source: Any, words: int) -> None:
-        # A buffer or a tensor gives a view. Anything else is refused, because a copy would lose the mask.
-        array = source.numpy() if hasattr(source, "numpy") else np.asarray(memoryview(source))
-        if array.ndim == 1:
-            array = array[np.newaxis]
-        if array.ndim != 2 or array.dtype.kind not in "iu" or array.itemsize != 4 or array.shape[1] < words:
-            raise ValueError(f"a mask is int32 of shape [rows, {words}], got {array.dtype} of shape {array.shape}")
-        if not (array.flags.writeable and array.flags.aligned and array[:1].flags.c_contiguous):
-            raise ValueError("a mask must be writable, with contiguous rows")
-        self.source = source
-        self.array: Words = array.view(np.int32)[:, :words]
-        self.padding: Words = array[:, words:]
-        self.is_padded = array.shape[1] > words
-        self.words = words
-        self.count: int = array.shape[0]
-        self.address: int = array.ctypes.data
-        self.stride: int = array.strides[0]
-
-
-def scratch_rows(vocabulary: Vocabulary) -> MaskRows:
-    mask = vocabulary.allocate_bitmask()
-    return MaskRows(mask, mask.shape[1])
+def scratch_row(vocabulary: Vocabulary) -> MaskRow:
+    return MaskRow(vocabulary.allocate_bitmask().data.cast("B"))
 
 
 def pack(allowed: NDArray[np.bool_]) -> Words:

@@ -17,10 +17,11 @@ from maskwright.automata.term import Term
 from maskwright.automata.terms import Terms
 from maskwright.backends.disk_cache import DiskCache
 from maskwright.backends.peers.cursor import Compiled, Cursor, refusal
-from maskwright.backends.peers.masks import MaskRows, allow
+from maskwright.backends.peers.masks import allow
 from maskwright.backends.peers.plain_regex import any_of, new_terms, plain_regex, plain_whitespace, write_term
 from maskwright.backends.peers.plain_schemas import PLAIN_KEYWORDS, PlainSchemaRewriter
 from maskwright.backends.peers.schemas import BOUNDS, Schema
+from maskwright.engine.mask_rows import MaskRow
 from maskwright.errors import ConstraintError
 from maskwright.frontends.regex.lower import python_regex
 from maskwright.frontends.specs import Choice, ConstraintSpec, JsonSchema, Regex, StructuralTag
@@ -171,12 +172,12 @@ class _Cursor:
         self._tokens = tokens
         self._replay()
 
-    def fill(self, rows: MaskRows, row: int) -> None:
-        self._guide.write_mask_into(rows.address + row * rows.stride, rows.words, 4)
+    def fill(self, row: MaskRow) -> None:
+        self._guide.write_mask_into(row.address, len(row.words), 4)
         # It knows only the first end token, and none for the empty text.
         if (self._has_more_end_tokens or not self._tokens) and self.is_complete():
             for token in self._adapter.vocabulary.eos_token_ids:
-                allow(rows.array[row], token)
+                allow(row.words, token)
 
     def advance(self, token: int) -> bool:
         try:

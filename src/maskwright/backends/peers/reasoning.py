@@ -10,9 +10,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from maskwright.backends.peers.cursor import Compiled, Cursor, advance_all
-from maskwright.backends.peers.markers import MAX_BLANK_TOKENS, Markers, Move, Phase, Position
-from maskwright.backends.peers.masks import MaskRows, Words, is_set, pack, scratch_rows, unpack
+from maskwright.backends.peers.markers import Markers, Move, Phase, Position
+from maskwright.backends.peers.masks import Words, is_set, pack, scratch_row, unpack
 from maskwright.backends.peers.token_index import TokenIndex
+from maskwright.engine.mask_rows import MaskRow
+from maskwright.frontends.reasoning import MAX_BLANK_TOKENS
 from maskwright.frontends.specs import Reasoning
 
 
@@ -49,9 +51,9 @@ class _Tables:
 
     @cached_property
     def answer_words(self) -> Words:
-        rows = scratch_rows(self.vocabulary)
-        self.answer.start().fill(rows, 0)
-        return rows.array[0]  # type: ignore[no-any-return]
+        row = scratch_row(self.vocabulary)
+        self.answer.start().fill(row)
+        return row.words  # type: ignore[no-any-return]
 
     def settled(self, position: Position | None, spent: int, readings: tuple[_Reading, ...]) -> _State:
         """The state, with the limits on reasoning and on blank space applied."""
@@ -101,17 +103,17 @@ class _ReasoningCursor:
         self._tables = tables
         self._history = history
 
-    def fill(self, rows: MaskRows, row: int) -> None:
+    def fill(self, row: MaskRow) -> None:
         position, _, readings = self._history[-1]
         if position is None:
-            readings[0].cursor.fill(rows, row)
+            readings[0].cursor.fill(row)
             readings = readings[1:]
         else:
-            rows.array[row] = self._tables.mask(position)
+            row.words[:] = self._tables.mask(position)
         for reading in readings:
-            scratch = scratch_rows(self._tables.vocabulary)
-            reading.cursor.fill(scratch, 0)
-            rows.array[row] |= scratch.array[0]
+            scratch = scratch_row(self._tables.vocabulary)
+            reading.cursor.fill(scratch)
+            row.words[:] |= scratch.words
 
     def advance(self, token: int) -> bool:
         before, spent, old_readings = self._history[-1]
@@ -163,8 +165,8 @@ class _FreeText:
     def __init__(self, index: TokenIndex) -> None:
         self._index = index
 
-    def fill(self, rows: MaskRows, row: int) -> None:
-        rows.array[row] = self._index.text_words | self._index.end_words
+    def fill(self, row: MaskRow) -> None:
+        row.words[:] = self._index.text_words | self._index.end_words
 
     def advance(self, token: int) -> bool:
         return self._index.vocabulary.tokens[token] is not None

@@ -10,7 +10,8 @@ import re
 from typing import NamedTuple
 
 from maskwright.backends.peers.cursor import Compiled, Cursor, advance_all
-from maskwright.backends.peers.masks import MaskRows, allow, scratch_rows
+from maskwright.backends.peers.masks import allow, scratch_row
+from maskwright.engine.mask_rows import MaskRow
 from maskwright.frontends.specs import ConstraintSpec, Gbnf, Lark, StructuralTag
 from maskwright.vocabulary import Vocabulary
 
@@ -53,13 +54,13 @@ class _LiteralCursor:
         self._spellings = spellings
         self._vocabulary = vocabulary
         self._inner_steps = inner_steps  # for each token, how many the inner cursor took
-        self._scratch = scratch_rows(vocabulary)
+        self._scratch = scratch_row(vocabulary)
 
-    def fill(self, rows: MaskRows, row: int) -> None:
-        self._inner.fill(rows, row)
+    def fill(self, row: MaskRow) -> None:
+        self._inner.fill(row)
         for token, spelling in self._spellings.items():
             if self._is_named_here(spelling):
-                allow(rows.array[row], token)
+                allow(row.words, token)
 
     def advance(self, token: int) -> bool:
         spelling = self._spellings.get(token)
@@ -90,6 +91,6 @@ class _LiteralCursor:
     def _mask_after(self, tokens: list[int]) -> bytes | None:
         if not tokens or not advance_all(self._inner, tokens):
             return None
-        self._inner.fill(self._scratch, 0)
+        self._inner.fill(self._scratch)
         self._inner.retreat(len(tokens))
-        return self._scratch.array.tobytes()
+        return bytes(self._scratch.view)

@@ -12,11 +12,11 @@ import xgrammar
 
 from maskwright.backends.disk_cache import DiskCache
 from maskwright.backends.peers.cursor import Compiled, Cursor, refusal
-from maskwright.backends.peers.masks import MaskRows
 from maskwright.backends.peers.plain_regex import MAX_WHITESPACE_RUN, any_of, any_string_but, plain_regex
 from maskwright.backends.peers.plain_schemas import PLAIN_KEYWORDS, PlainSchemaRewriter
 from maskwright.backends.peers.schemas import Schema
 from maskwright.backends.peers.tags import Format, checked_format, is_xml
+from maskwright.engine.mask_rows import MaskRow
 from maskwright.errors import ConstraintError
 from maskwright.frontends.specs import Choice, ConstraintSpec, Gbnf, JsonSchema, Lark, Regex, StructuralTag
 from maskwright.vocabulary import Vocabulary
@@ -143,8 +143,8 @@ class _Cursor:
         self._vocabulary = vocabulary
         self._last_word = np.int32((1 << vocabulary.size % 32) - 1)  # zero where the last word is full
 
-    def fill(self, rows: MaskRows, row: int) -> None:
-        words = rows.array[row]
+    def fill(self, row: MaskRow) -> None:
+        words = row.words
         self._matcher.fill_next_token_bitmask(words)
         if self._last_word:  # it may set bits past the vocabulary
             words[-1] &= self._last_word
