@@ -2,12 +2,17 @@
 
 import os
 import re
+import shlex
+import shutil
+import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 from setuptools import Extension, setup
+from setuptools.command.build import build
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import BaseError, CCompilerError
+from setuptools.errors import BaseError, CCompilerError, CompileError, PlatformError
 
 PACKAGE = Path("src/maskwright")
 COMPILED = [
@@ -26,6 +31,23 @@ UNTRACKED_DEALLOCATOR = re.compile(
     r" *CPy_TRASHCAN_BEGIN\([^)]*\)\n(.*?) *CPy_TRASHCAN_END\(self\)\n",
     re.DOTALL,
 )
+# An installer runs this file for these first. They need no C, and generating it takes as long each time.
+METADATA_COMMANDS = {"egg_info", "dist_info", "sdist"}
+
+
+def has_compiler() -> bool:
+    try:
+        if sys.platform == "win32":
+            from distutils.ccompiler import new_compiler
+
+            new_compiler().initialize()
+        else:  # finding it is not enough: macOS has a stand-in that only offers to install the real one
+            command = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))
+            subprocess.run([*command, "--version"], check=True, capture_output=True)
+    except (OSError, subprocess.CalledProcessError, PlatformError):
+        print("no C compiler was found: maskwright will run interpreted, and much slower", file=sys.stderr)
+        return False
+    return True
 
 
 def extensions() -> list[Extension]:
@@ -42,20 +64,32 @@ def extensions() -> list[Extension]:
         code = source.read_text(encoding="utf-8")
         if (repaired := UNTRACKED_DEALLOCATOR.sub(r"\1\2", code)) != code:
             source.write_text(repaired, encoding="utf-8")
-    if sys.platform != "win32":  # calls between our own functions need not go through the dynamic linker
-        modules[0].extra_compile_args = [*modules[0].extra_compile_args, "-fvisibility=hidden"]
+    if sys.platform != "win32":
+        for module in modules:  # a newer compiler's new warning must not stop an install
+            module.extra_compile_args = [flag for flag in module.extra_compile_args if flag != "-Werror"]
+        modules[0].extra_compile_args.append("-fvisibility=hidden")  # our own calls skip the dynamic linker
     return modules
 
 
-class OptionalBuild(build_ext):
+class CleanBuild(build):
     def run(self) -> None:
+        """A module that an earlier build of this folder left behind would ship, and could shadow a current one."""
+        shutil.rmtree(self.build_lib, ignore_errors=True)
+        super().run()
+
+
+class EngineBuild(build_ext):
+    def run(self) -> None:
+        self.parallel = self.parallel or True  # the modules' small stubs build beside the one large library
         try:
             super().run()
-        except (BaseError, CCompilerError) as error:  # the shared library comes first, so nothing is half built
-            print(f"maskwright will run interpreted, and much slower: {error}", file=sys.stderr)
+        except (BaseError, CCompilerError) as error:
+            raise CompileError(
+                f"maskwright's engine did not compile: {error}\n"
+                "If Python.h is missing, install Python's headers (python3-dev on Debian). "
+                "To install it interpreted, and much slower, set MASKWRIGHT_COMPILE=0."
+            ) from error
 
 
-setup(
-    ext_modules=extensions() if os.environ.get("MASKWRIGHT_COMPILE") != "0" else [],
-    cmdclass={"build_ext": OptionalBuild},
-)
+compiles = os.environ.get("MASKWRIGHT_COMPILE") != "0" and METADATA_COMMANDS.isdisjoint(sys.argv) and has_compiler()
+setup(ext_modules=extensions() if compiles else [], cmdclass={"build": CleanBuild, "build_ext": EngineBuild})
