@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from maskwright.runtime.llm import LLM as LLM
     from maskwright.runtime.sampling_params import SamplingParams as SamplingParams
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # These load on first use, since they need torch or pydantic.
 _LAZY_MODULES = {
