@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 FinishReason = Literal["stop", "length", "abort"]
+Restriction = Literal["mask", "budget"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +23,30 @@ TopLogprobs = dict[int, Logprob]
 """By token id: the sampled token, then the likeliest ones by rank."""
 
 
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A token at one position. Its probability and rank are the model's own: before the mask and sampling options."""
+
+    token_id: int
+    token_bytes: bytes
+    probability: float
+    rank: int
+    forbidden_by: Restriction | None
+
+
+@dataclass(frozen=True, slots=True)
+class TokenTrace:
+    """Why one token was written."""
+
+    chosen: Candidate
+    wanted: Candidate  # the pick of the same sampler, with the same random numbers and no mask
+    steered_by: Restriction | None  # "budget" if the constraint alone would have led to another token
+    was_drafted: bool
+    allowed_count: int
+    allowed_probability: float
+    candidates: list[Candidate]  # by rank: the two above, the likeliest, and the likeliest of the allowed
+
+
 @dataclass(slots=True)
 class CompletionOutput:
     """One of a request's `n` outputs. In a stream: the part of it that one step added."""
@@ -33,6 +58,7 @@ class CompletionOutput:
     finish_reason: FinishReason | None = None
     stop_reason: str | int | None = None  # the stop string or the stop token, if one ended the output
     forward_passes: int = 0
+    trace: list[TokenTrace] = field(default_factory=list)  # one for each token, if the params ask for it
 
     @property
     def cumulative_logprob(self) -> float | None:

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import copy
-import sys
-import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from maskwright.backends.compiler import Compiler
@@ -18,9 +15,8 @@ from maskwright.errors import ConstraintError
 from maskwright.runtime.errors import RequestError
 from maskwright.runtime.prompts import Prompt, PromptReader
 from maskwright.runtime.sampling_params import ConstraintProcessor, SamplingParams
+from maskwright.runtime.threads import GIL
 from maskwright.vocabulary import Vocabulary
-
-_SWITCH_SECONDS_WHILE_COMPILING = 2e-5
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +32,7 @@ class Request:
     prompt_index: PromptIndex | None  # None: no drafts
     arrival_time: float
     compile_seconds: float
+    unbudgeted_matcher: Matcher | None = None  # for a trace, to tell the budget's doing from the constraint's
 
 
 class RequestBuilder:
@@ -63,10 +60,16 @@ class RequestBuilder:
         max_tokens = min(params.max_tokens or room, room)
         self._check_against_model(params, max_tokens)
         compile_start = time.perf_counter()
-        matcher, vocabulary = self._start_matcher(params, max_tokens)
-        compile_seconds = time.perf_counter() - compile_start if matcher is not None else 0.0
-        index = PromptIndex(vocabulary, tokens) if matcher is not None and self._jump_forward else None
-        return Request(text, tokens, params, max_tokens, vocabulary, matcher, index, arrival_time, compile_seconds)
+        constraint, budget = self._compile(params, max_tokens)
+        if constraint is None:
+            return Request(text, tokens, params, max_tokens, self._compiler.vocabulary, None, None, arrival_time, 0.0)
+        with GIL.shared_finely():
+            matcher = constraint.matcher(max_tokens=budget)
+            unbudgeted = constraint.matcher() if params.trace and budget is not None else None
+        seconds = time.perf_counter() - compile_start
+        vocabulary = constraint.vocabulary
+        index = PromptIndex(vocabulary, tokens) if self._jump_forward else None
+        return Request(text, tokens, params, max_tokens, vocabulary, matcher, index, arrival_time, seconds, unbudgeted)
 
     def _check_against_model(self, params: SamplingParams, max_tokens: int) -> None:
         if params.min_tokens > max_tokens:
@@ -76,28 +79,27 @@ class RequestBuilder:
             if tokens and max(tokens) >= size:
                 raise RequestError(f"{name} names token {max(tokens)}, but the model has {size} tokens", name)
 
-    def _start_matcher(self, params: SamplingParams, max_tokens: int) -> tuple[Matcher | None, Vocabulary]:
+    def _compile(self, params: SamplingParams, max_tokens: int) -> tuple[Constraint | None, int | None]:
+        """The request's constraint, and the tokens within which it must close the output."""
         guided = params.guided_decoding
         given: Iterable[object] = params.logits_processors or ()
         processors = [each for each in given if isinstance(each, ConstraintProcessor)]
         if len(processors) + (guided is not None) > 1:
             raise ConstraintError("only one constraint may be given, in guided_decoding or in logits_processors")
         if guided is None and not processors:
-            return None, self._compiler.vocabulary
+            return None, None
         if params.ignore_eos:
             raise RequestError("ignore_eos cannot be combined with a constraint: nothing follows its end", "ignore_eos")
         closes = self._finish_within_budget if params.finish_within_budget is None else params.finish_within_budget
         budget = max_tokens if closes else None
-        with _GIL.shared_finely():
+        if guided is None:
+            if processors[0].max_tokens is not None:
+                budget = min(processors[0].max_tokens, max_tokens)
+            return self._checked(processors[0].constraint), budget
+        with GIL.shared_finely():
             if isinstance(guided, GuidedDecodingParams):
-                constraint = self._compiler.compile(guided.to_spec(), guided.backend)
-            elif guided is not None:
-                constraint = self._compiler.compile(guided)
-            else:
-                constraint = self._checked(processors[0].constraint)
-                if processors[0].max_tokens is not None:
-                    budget = min(processors[0].max_tokens, max_tokens)
-            return constraint.matcher(max_tokens=budget), constraint.vocabulary
+                return self._compiler.compile(guided.to_spec(), guided.backend), budget
+            return self._compiler.compile(guided), budget
 
     def _checked(self, constraint: Constraint) -> Constraint:
         """Widths and end tokens may differ from the model's. The spellings may not."""
@@ -109,32 +111,3 @@ class RequestBuilder:
         ):
             raise RequestError("the LogitsProcessor was compiled for another model's vocabulary", "logits_processors")
         return constraint
-
-
-class _InterpreterLock:
-    """A model step gives the GIL up at each of its hundreds of operations, and by default waits 5 ms to get it back
-    from a busy thread. So Python's switch interval is cut while any compile runs, and restored after the last.
-    """
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._compiles = 0
-        self._usual_seconds = 0.0
-
-    @contextmanager
-    def shared_finely(self) -> Iterator[None]:
-        with self._lock:
-            if not self._compiles:
-                self._usual_seconds = sys.getswitchinterval()
-                sys.setswitchinterval(min(self._usual_seconds, _SWITCH_SECONDS_WHILE_COMPILING))
-            self._compiles += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._compiles -= 1
-                if not self._compiles:
-                    sys.setswitchinterval(self._usual_seconds + 1e-7)  # the setter rounds down to microseconds
-
-
-_GIL = _InterpreterLock()

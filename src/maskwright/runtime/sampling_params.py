@@ -51,6 +51,7 @@ class SamplingParams:
     logits_processors: Sequence[Callable[[list[int], Any], Any]] | None = None
     guided_decoding: GuidedDecodingParams | ConstraintSpec | None = None
     finish_within_budget: bool | None = None  # None: as the LLM was set up
+    trace: bool = False
 
     def __post_init__(self) -> None:
         _check_number("n", self.n, 1, MOST_OUTPUTS, whole=True)
@@ -76,6 +77,8 @@ class SamplingParams:
         self._check_stop_strings()
         if not all(callable(processor) for processor in self.logits_processors or ()):
             raise RequestError("logits_processors must be functions of (token_ids, logits)", "logits_processors")
+        if self.trace and not all(isinstance(each, ConstraintProcessor) for each in self.logits_processors or ()):
+            raise RequestError("trace cannot be combined with logits_processors: they would have to run twice", "trace")
         if not isinstance(self.guided_decoding, GuidedDecodingParams | ConstraintSpec | None):
             kind = type(self.guided_decoding).__name__
             message = f"guided_decoding must be a GuidedDecodingParams or a constraint such as JsonSchema, not {kind}"

@@ -16,6 +16,7 @@ from maskwright.runtime.outputs import CompletionOutput, FinishReason, Logprob, 
 from maskwright.runtime.sampler import Logits, Sampler, ranked_logprobs
 from maskwright.runtime.stream import Stream
 from maskwright.runtime.text import OutputText
+from maskwright.runtime.trace import Tracer, allowed_tokens
 
 
 class Sequence:
@@ -38,6 +39,7 @@ class Sequence:
         self._text = OutputText(self._params.stop_strings, keep_stop_string=self._params.include_stop_str_in_output)
         self._end_tokens = [] if self._params.ignore_eos else list(request.vocabulary.eos_token_ids)
         self._stop_tokens = list(self._params.stop_token_ids or ())
+        self._tracer = Tracer(request, special_spellings) if request.params.trace else None
         self._output: list[int] = []
         self._piece = self._new_piece()
 
@@ -71,7 +73,7 @@ class Sequence:
         self._piece.forward_passes += 1
         picks: list[int] = []
         for logits, drafted in zip(rows, [*draft, None], strict=False):
-            picks.append(self._sample(logits))
+            picks.append(self._sample(logits, drafted))
             if picks[-1] != drafted:
                 break
             self._metrics.accepted_draft_tokens += 1
@@ -97,23 +99,30 @@ class Sequence:
     def _new_piece(self) -> CompletionOutput:
         return CompletionOutput(self.index, logprobs=None if self._params.logprobs is None else [])
 
-    def _sample(self, logits: Logits) -> int:
+    def _sample(self, logits: Logits, drafted: int | None = None) -> int:
         may_end = self._matcher is None or self._matcher.is_complete
         if self._matcher is not None:
             logits = logits[: self._vocabulary.size]
+        unmasked = logits if self._tracer is None else logits.copy()
+        if self._matcher is not None:
             self._fill_mask(may_end)
             self._apply_mask(logits)
         unadjusted = None if self._params.logprobs is None else logits.copy()
+        token = self._pick(logits, may_end)
+        if unadjusted is not None:
+            self._record_logprobs(ranked_logprobs(unadjusted, token, self._params.logprobs or 0))
+        if self._tracer is not None:
+            self._piece.trace.append(self._tracer.explain(unmasked, self._mask, token, self._pick, may_end, drafted))
+        self._append(token, may_end)
+        return token
+
+    def _pick(self, logits: Logits, may_end: bool) -> int:
         self._sampler.adjust(logits, self._output)
         if self._matcher is not None and self._sampler.processors:
             self._apply_mask(logits)  # a processor may have raised a forbidden token again
         if may_end and len(self._output) < self._params.min_tokens:
             self._forbid_ending(logits)
-        token = self._sampler.pick(logits, len(self._output))
-        if unadjusted is not None:
-            self._record_logprobs(ranked_logprobs(unadjusted, token, self._params.logprobs or 0))
-        self._append(token, may_end)
-        return token
+        return self._sampler.pick(logits, len(self._output))
 
     def _fill_mask(self, may_end: bool) -> None:
         assert self._matcher is not None
@@ -188,11 +197,11 @@ class Sequence:
 
     def _end_if_nothing_else_can_follow(self) -> None:
         """When the mask holds one end token alone, no logits can change the pick: save the forward pass."""
-        if self._matcher is None or self._sampler.processors or not self._matcher.is_complete:
+        needs_logits = self._sampler.processors or self._tracer is not None
+        if self._matcher is None or needs_logits or not self._matcher.is_complete:
             return
         self._fill_mask(True)
-        allowed = np.unpackbits(self._mask.view(np.uint8), count=self._vocabulary.size, bitorder="little")
-        if np.count_nonzero(allowed) == 1:
+        if np.count_nonzero(allowed_tokens(self._mask, self._vocabulary.size)) == 1:
             self._sample(np.zeros(self._vocabulary.size, np.float32))
 
     def _spelling(self, token: int) -> bytes:

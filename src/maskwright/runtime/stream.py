@@ -91,6 +91,7 @@ class Stream:
             metrics.first_token_seconds = elapsed
         whole.text += piece.text
         whole.token_ids += piece.token_ids
+        whole.trace += piece.trace
         if whole.logprobs is not None:
             whole.logprobs += piece.logprobs or ()
         whole.finish_reason, whole.stop_reason = piece.finish_reason, piece.stop_reason
