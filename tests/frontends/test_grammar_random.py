@@ -105,8 +105,8 @@ def short_texts(alphabet, longest):
     return ["".join(letters) for size in range(longest + 1) for letters in itertools.product(alphabet, repeat=size)]
 
 
-def check_grammar(seed):
-    rules = random_rules(random.Random(seed))
+def check_grammar(rng):
+    rules, seed = random_rules(rng), rng.randrange(256)
     spec = mw.Lark(as_lark(rules)) if seed % 4 == 0 else mw.Gbnf(as_gbnf(rules))
     listed = CutLanguage(language(rules))
     narrow = tiny_vocabulary(ALPHABET, seed, count=8, longest=2)
@@ -129,7 +129,7 @@ def check_grammar(seed):
 @pytest.mark.parametrize("block", range(8))
 def test_masks_and_verdicts_match_the_listed_language(block):
     for seed in range(40 * block, 40 * block + 40):
-        check_grammar(seed)
+        check_grammar(random.Random(seed))
 
 
 TERMINALS = ['"a"', '"b"', '"ab"', "/a+/", "/[ab]b?/", "/b*a/", '"a".."b"', '"A"i', "/a.*?b/", "T", "U"]

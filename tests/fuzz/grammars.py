@@ -1,0 +1,94 @@
+"""GBNF against xgrammar, and Lark against `lark` and llguidance, on grammars with mutated syntax."""
+
+import re
+
+import lark as lark_library
+from frontends.test_grammar_random import as_gbnf, check_grammar, earley_accepts, random_lark, random_rules
+from fuzz.draws import compiled, is_limit, mutated_text, samples
+from fuzz.xgrammar_oracle import xgrammar_verdicts
+from reference import accepts
+
+import maskwright as mw
+
+SHARED_SYNTAX = [*'()[]{}|*+?"\\\n\t #,.-^<>!~a1é', "\r\n", "{2}", "{1,3}", r"\x61", r"\u0062", r"\n", r"\"", "\ud800"]
+GBNF_SYNTAX = [*SHARED_SYNTAX, "::=", " x ", '\nw ::= "a"', "(=", "[^", "[a-]", r"[\d]", "<[97]>", "[lazy]", "Token("]
+GBNF_SYNTAX += ['Regex("a|b+")', 'Substring("a", "b")', 'TagDispatch(("ab", x))', "[max_chars=2]", "[max_tokens=2]"]
+LARK_SYNTAX = [
+    *SHARED_SYNTAX,
+    *":/&i_?%",
+    "..",
+    "~2",
+    "~1..2",
+    " -> c",
+    ".2",
+    "//",
+    "\n |",
+    " T ",
+    " x ",
+    "{x}",
+    '"a"i',
+]
+LARK_SYNTAX += [
+    "\n%import common.INT\n",
+    " INT ",
+    '\n%extend T: "a"\n',
+    '\n%override x: "b"\n',
+    "\nt{p}: p p\n",
+    " t{T} ",
+]
+LARK_SYNTAX += ["[lazy]", '[suffix="b"]', "[max_tokens=2]", '%json {"type": "null"}', '%lark { start: "a" }', "<[97]>"]
+LARK_SYNTAX += ['%regex {"substring_chars": "aba"}', '\n%llguidance {"ignore_once": true}\n', "\\\n", "\n%ignore T\n"]
+# The differences that docs/grammars.md lists.
+UNLIKE_XGRAMMAR = re.compile(r"\(=|\\x|Token|max_tokens|\ud800")
+UNLIKE_LARK = re.compile(r"/[^/\n]*(?:\||[*+?}][?+]|\(\?|\\[bB]|[$^])[^/\n]*/|^[A-Z].*[|?\[~]", re.MULTILINE)
+PLAIN_TERMINALS = ["/a.*?b/", 'T: "b" ("a" | "b")~1..2\n', 'U: T? "a"+\n']
+
+
+def grammar_language(rng):
+    """Whole masks against the listed language of a grammar in either dialect."""
+    check_grammar(rng)
+
+
+def gbnf(rng):
+    text = mutated_text(rng, as_gbnf(random_rules(rng)), GBNF_SYNTAX)
+    verdicts, refusal = _verdicts(rng, mw.Gbnf, text, "aabbc")
+    is_comparable = not UNLIKE_XGRAMMAR.search(text)
+    expected = xgrammar_verdicts("from_ebnf", text, list(verdicts)) if is_comparable else None
+    if expected is not None:
+        assert refusal is None or _is_deliberate(refusal), f"xgrammar reads {text!r}: {refusal}"
+        for sample, verdict in expected.items():
+            assert verdicts[sample] == verdict, f"{text!r} on {sample!r}: xgrammar says {verdict}"
+
+
+def lark(rng):
+    from llguidance import LLMatcher
+
+    text = mutated_text(rng, random_lark(rng), LARK_SYNTAX)
+    verdicts, refusal = _verdicts(rng, mw.Lark, text, "aabb A")
+    if "\ud800" in text:
+        return
+    if refusal is not None and re.match("expected|this", refusal.cause):  # it looks only at the syntax of unused rules
+        assert LLMatcher.validate_grammar(LLMatcher.grammar_from_lark(text)), f"llguidance reads {text!r}: {refusal}"
+    try:
+        oracle = lark_library.Lark(text, lexer="dynamic_complete", ambiguity="forest")
+    except Exception:  # it fails in many ways on what it cannot read
+        return
+    assert refusal is None or _is_deliberate(refusal), f"lark reads {text!r}: {refusal}"
+    unusual = text
+    for terminal in PLAIN_TERMINALS:
+        unusual = unusual.replace(terminal, "")
+    for sample, verdict in verdicts.items() if not UNLIKE_LARK.search(unusual) else ():
+        assert verdict == earley_accepts(oracle, sample), f"{text!r} on {sample!r}: we say {verdict}"
+
+
+def _verdicts(rng, dialect, text, alphabet):
+    """By sample, and the error if the grammar is refused."""
+    try:
+        constraint = compiled(dialect(text))
+        return {sample: accepts(constraint, sample) for sample in samples(constraint, rng, alphabet, 7)}, None
+    except mw.ConstraintError as error:
+        return (dict.fromkeys(samples(None, rng, alphabet), False), None) if "no text" in error.cause else ({}, error)
+
+
+def _is_deliberate(error):
+    return "not supported" in error.cause or is_limit(error)
