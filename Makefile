@@ -22,6 +22,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	PYTHONPATH=src $(BIN)/lint-imports --no-cache --no-logo
 
 bench: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks masks $(CASES) $(OPTIONS)
