@@ -239,7 +239,7 @@ def test_bad_options_are_refused(options):
         compiled(mw.JsonSchema({}, **options))
 
 
-@pytest.mark.parametrize("depth", [250, 1500])
+@pytest.mark.parametrize("depth", [450, 1500])
 def test_a_unique_item_that_nests_too_deeply_ends_the_sequence(depth):
     with pytest.raises(mw.ConstraintError, match="nests more than"):
         accepts(compiled(mw.JsonSchema({"uniqueItems": True})), "[" * depth + "]" * (depth - 1) + ", 1]")

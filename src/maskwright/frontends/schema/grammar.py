@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import Final
 
-from maskwright.automata import search
 from maskwright.automata.term import Term, Union
-from maskwright.engine.exclusion import Excluding, WordSet
-from maskwright.engine.grammar import NEVER, Expr, Lazy, Reflection, Undecided, either, sequence
+from maskwright.engine.exclusion import WordSet
+from maskwright.engine.grammar import NEVER, Expr, Lazy, either, sequence
 from maskwright.engine.regular import literal_set, lower_term
 from maskwright.frontends.schema.algebra import Schema
-from maskwright.frontends.schema.constants import all_but, constant
+from maskwright.frontends.schema.constants import constant
 from maskwright.frontends.schema.history import History, last_value
 from maskwright.frontends.schema.layout import Layout
 from maskwright.frontends.schema.machine import NO_SLOT, Machine, Position
@@ -20,6 +19,8 @@ from maskwright.frontends.schema.objects import ObjectMachine
 from maskwright.frontends.schema.shapes import Shape
 from maskwright.frontends.schema.solver import Solver, parse_value, spell_string
 from maskwright.frontends.schema.strings import StringSet
+from maskwright.frontends.schema.taken import Taken, first_unused
+from maskwright.frontends.schema.unused import string_but, unused_value
 from maskwright.frontends.schema.values import Values
 
 _EXPLORED_DEPTH: Final = 16  # down to here, a budget compares all the ways to write a value
@@ -47,7 +48,7 @@ class JsonGrammar:
     def any_value(self, schema: Schema, depth: int) -> Expr:
         values = self.algebra.values(schema)
         if values.scalars is None:
-            values.scalars = self.scalars(values, None)
+            values.scalars = self.scalars(values)
         if not values.has_containers():
             return values.scalars
         found = self._values.get((values, depth))
@@ -55,42 +56,31 @@ class JsonGrammar:
             found = self._values[values, depth] = either([values.scalars, *self._containers(values, depth)])
         return found
 
-    def unused_value(self, schema: Schema, depth: int, history: History) -> Expr:
-        values = self.algebra.values(all_but(self.algebra, schema, history.others))
-        return either([self.scalars(values, history.words), *self._containers(values, depth)])
-
-    def scalars(self, values: Values, used: WordSet | None) -> Expr:
+    def scalars(self, values: Values) -> Expr:
         arena = self.arena
         options: list[Expr] = []
         if not values.strings.is_void(self.algebra.terms) and self.solver.can_write(b'"'):
-            options.append(sequence(self.quote, self.rest_of_string(values.strings, used)))
+            options.append(sequence(self.quote, self.rest_of_string(values.strings)))
         if values.numbers is not NO_NUMBERS:
             options.append(arena.lexeme(arena.text, number_term(arena.text.terms, values.numbers)))
         if values.atoms != 0:
             options.extend([arena.short_literal(text) for text in self.solver.atoms(values)])
         return either(options)
 
-    def rest_of_string(self, strings: StringSet, used: WordSet | None) -> Expr:
+    def rest_of_string(self, strings: StringSet) -> Expr:
         """What follows the opening quote."""
-        terms = self.algebra.terms
         constants = NEVER
         if strings.words:
-            unused = [word for word in strings.words if used is None or not used.contains_text(word)]
-            constants = literal_set(self.arena, [spell_string(word) for word in unused])
-        if strings.term is terms.nothing:
+            constants = literal_set(self.arena, [spell_string(word) for word in strings.words])
+        if strings.term is self.algebra.terms.nothing:
             return constants
         if strings.barred:
-            used = WordSet.of(list(strings.barred) + ([] if used is None else used.texts()))
-        if used is None or used.size == 0:
-            return either([constants, self._closed(strings.term)])
-        if search.is_endless(terms, strings.term):
-            state = self.arena.automaton.state_of(self.arena.json, terms.concat(strings.term, self.arena.closing_quote))
-            return either([constants, Excluding(state, used, b"", b"")])
-        return either([constants, self._closed(StringSet(strings.term, frozenset(used.texts())).open_term(terms))])
+            return either([constants, string_but(self, strings.term, WordSet.of(list(strings.barred)))])
+        return either([constants, self.closed(strings.term)])
 
-    def _closed(self, term: Term) -> Expr:
+    def closed(self, term: Term) -> Expr:
         arena = self.arena
-        options = term.options if isinstance(term, Union) and term.has_wide_counter else [term]
+        options = term.options if isinstance(term, Union) and term.has_wide_counter else (term,)
         closed = [self.algebra.terms.concat(option, arena.closing_quote) for option in options]
         return either([lower_term(arena, arena.json, option) for option in closed])
 
@@ -147,8 +137,8 @@ class Text:
         if member.pool == NO_SLOT:
             return sequence(self.plain_value(member), self.rest(self.machine.after(member), history))
         history = history or self.blank_history()
-        item = self.grammar.unused_value(member.value, self.inner_depth, history)
-        return sequence(item, _Taken(self, member, history))
+        item = unused_value(self.grammar, member.value, self.inner_depth, history)
+        return sequence(item, Taken(self, member, history))
 
     def plain_value(self, member: Position) -> Expr:
         assert member.value is not None
@@ -171,17 +161,9 @@ class Text:
         if member.pool == NO_SLOT:
             return self.member(member, history)
         history = history or self.blank_history()
-        value = self.first_unused(member.pool, history)
+        value = first_unused(self, member.pool, history)
         following = self.rest(self.machine.after(member), history.add(value))
         return sequence(self.spell_taken(value), self.after_taking(member, following))
-
-    def first_unused(self, pool: int, history: History) -> object:
-        rank = 0
-        while True:
-            value = self.grammar.solver.nth_example(self.machine.pool(pool), rank)
-            if not history.contains(value):
-                return value
-            rank += 1
 
 
 class ObjectText(Text):
@@ -215,10 +197,10 @@ class ObjectText(Text):
         if member.pool == NO_SLOT:
             return self.after_taking(member, self.rest(self.machine.after(member), history))
         history = history or self.blank_history()
-        return sequence(self.undeclared_key(member.pool, history), _Taken(self, member, history))
+        return sequence(self.undeclared_key(member.pool, history), Taken(self, member, history))
 
     def undeclared_key(self, pool: int, history: History) -> Expr:
-        return self.grammar.rest_of_string(StringSet(self.object.pools()[pool].term), history.words)
+        return string_but(self.grammar, self.object.pools()[pool].term, history.words)
 
     def after_taking(self, member: Position, following: Expr) -> Expr:
         return sequence(self.marks.colon, sequence(self.plain_value(member), following))
@@ -241,7 +223,7 @@ class _DeepValue(Lazy):
 
     def shortest(self) -> Expr:
         grammar = self.grammar
-        scalars = grammar.scalars(grammar.algebra.values(self.schema), None)
+        scalars = grammar.scalars(grammar.algebra.values(self.schema))
         return grammar.written(grammar.solver.proof(self.schema), self.depth) if scalars is NEVER else scalars
 
 
@@ -288,81 +270,3 @@ class _Value(Lazy):
         if outcome.pool == NO_SLOT:
             return self.text.value(outcome, self.history)
         return self.text.shortest_member(outcome, self.history)
-
-
-class _Taken(Reflection):
-    """Just after an undeclared key or a unique item, which may not come again."""
-
-    def __init__(self, text: Text, member: Position, history: History) -> None:
-        super().__init__()
-        self.text = text
-        self.member = member
-        self.history = history
-        self._resolved: dict[object, Expr] = {}
-        self._outline: Expr | None = None
-
-    def resolve(self, text: bytearray) -> Expr:
-        value = self.text.taken(text)
-        key = value if isinstance(value, str) else (repr(value),)
-        found = self._resolved.get(key)
-        if found is None:
-            found = self._resolved[key] = self.text.after_taking(self.member, _RestAfter(self, value))
-        return found
-
-    def outline(self) -> Expr:
-        """Values of one pool are interchangeable, so which was taken matters only inside the next member."""
-        if self._outline is None:
-            self._outline = self.text.after_taking(self.member, _RestOutline(self))
-        return self._outline
-
-    def position(self) -> Position:
-        return self.text.machine.after(self.member)
-
-    def costliest(self, member: Position) -> Expr:
-        """`member` and the rest, at their worst: as if the cheapest value were gone, and yet had to be written."""
-        text = self.text
-        cheapest = text.first_unused(self.member.pool, self.history)
-        return sequence(text.spell_taken(cheapest), text.shortest_member(member, self.history.add(cheapest)))
-
-
-class _RestAfter(Lazy):
-    """Puts off extending the history, since most values that get this far are only being tried."""
-
-    def __init__(self, taken: _Taken, value: object) -> None:
-        super().__init__()
-        self.taken = taken
-        self.value = value
-
-    def build(self) -> Expr:
-        return self.taken.text.rest(self.taken.position(), self.taken.history.add(self.value))
-
-
-class _RestOutline(Lazy):
-    def __init__(self, taken: _Taken) -> None:
-        super().__init__()
-        self.taken = taken
-
-    def build(self) -> Expr:
-        text = self.taken.text
-        position = self.taken.position()
-        members = [member for member in text.machine.members(position) if text.machine.is_live(member)]
-        more = sequence(text.marks.comma, sequence(text.lead(), _NextMember(self.taken, members))) if members else NEVER
-        return either([more, text.marks.close]) if text.machine.can_end(position) else more
-
-    def shortest(self) -> Expr:
-        text = self.taken.text
-        member = text.machine.next_of_witness(self.taken.position())
-        if member is None:
-            return text.marks.close
-        return sequence(text.marks.comma, sequence(text.lead(), self.taken.costliest(member)))
-
-
-class _NextMember(Undecided):
-    def __init__(self, taken: _Taken, members: list[Position]) -> None:
-        super().__init__()
-        self.taken = taken
-        self.members = members
-
-    def costliest(self) -> Expr:
-        outcomes = [self.taken.text.machine.next_of_witness(member) for member in self.members]
-        return either([self.taken.costliest(outcome) for outcome in outcomes if outcome is not None])

@@ -1,0 +1,99 @@
+"""What follows an undeclared key or a unique item, which is read back from the output."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from maskwright.engine.grammar import NEVER, Expr, Lazy, Reflection, Undecided, either, sequence
+from maskwright.frontends.schema.history import History
+from maskwright.frontends.schema.machine import Position
+
+if TYPE_CHECKING:
+    from maskwright.frontends.schema.grammar import Text
+
+
+def first_unused(text: Text, pool: int, history: History) -> object:
+    rank = 0
+    while True:
+        value = text.grammar.solver.nth_example(text.machine.pool(pool), rank)
+        if not history.contains(value):
+            return value
+        rank += 1
+
+
+class Taken(Reflection):
+    """Just after an undeclared key or a unique item, which may not come again."""
+
+    def __init__(self, text: Text, member: Position, history: History) -> None:
+        super().__init__()
+        self.text = text
+        self.member = member
+        self.history = history
+        self._resolved: dict[object, Expr] = {}
+        self._outline: Expr | None = None
+
+    def resolve(self, text: bytearray) -> Expr:
+        value = self.text.taken(text)
+        key = value if isinstance(value, str) else (repr(value),)
+        found = self._resolved.get(key)
+        if found is None:
+            found = self._resolved[key] = self.text.after_taking(self.member, _RestAfter(self, value))
+        return found
+
+    def outline(self) -> Expr:
+        """Values of one pool are interchangeable, so which was taken matters only inside the next member."""
+        if self._outline is None:
+            self._outline = self.text.after_taking(self.member, _RestOutline(self))
+        return self._outline
+
+    def position(self) -> Position:
+        return self.text.machine.after(self.member)
+
+    def costliest(self, member: Position) -> Expr:
+        """`member` and the rest, at their worst: as if the cheapest value were gone, and yet had to be written."""
+        text = self.text
+        cheapest = first_unused(text, self.member.pool, self.history)
+        return sequence(text.spell_taken(cheapest), text.shortest_member(member, self.history.add(cheapest)))
+
+
+class _RestAfter(Lazy):
+    """Puts off extending the history, since most values that get this far are only being tried."""
+
+    def __init__(self, taken: Taken, value: object) -> None:
+        super().__init__()
+        self.taken = taken
+        self.value = value
+
+    def build(self) -> Expr:
+        return self.taken.text.rest(self.taken.position(), self.taken.history.add(self.value))
+
+
+class _RestOutline(Lazy):
+    def __init__(self, taken: Taken) -> None:
+        super().__init__()
+        self.taken = taken
+
+    def build(self) -> Expr:
+        text = self.taken.text
+        position = self.taken.position()
+        members = [member for member in text.machine.members(position) if text.machine.is_live(member)]
+        more = sequence(text.marks.comma, sequence(text.lead(), _NextMember(self.taken, members))) if members else NEVER
+        return either([more, text.marks.close]) if text.machine.can_end(position) else more
+
+    def shortest(self) -> Expr:
+        text = self.taken.text
+        member = text.machine.next_of_witness(self.taken.position())
+        if member is None:
+            return text.marks.close
+        return sequence(text.marks.comma, sequence(text.lead(), self.taken.costliest(member)))
+
+
+class _NextMember(Undecided):
+    def __init__(self, taken: Taken, members: list[Position]) -> None:
+        super().__init__()
+        self.taken = taken
+        self.members = members
+
+    def costliest(self) -> Expr:
+        outcomes = [self.taken.text.machine.next_of_witness(member) for member in self.members]
+        return either([self.taken.costliest(outcome) for outcome in outcomes if outcome is not None])
