@@ -54,7 +54,7 @@ SPECS = {
 
 @pytest.fixture
 def vocabulary(smollm_vocabulary):
-    smollm_vocabulary.tables and smollm_vocabulary.tables.arena.shared.pop(("draft habits",), None)
+    smollm_vocabulary.tables and smollm_vocabulary.tables.lease.arena.shared.pop(("draft habits",), None)
     return smollm_vocabulary
 
 

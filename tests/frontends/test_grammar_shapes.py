@@ -11,7 +11,7 @@ from reference import BYTES, ByteByByte, accepts, allowed, check_masks, compiled
 
 import maskwright as mw
 from maskwright.backends.native import NativeBackend
-from maskwright.engine.constraint import current_arena
+from maskwright.engine.constraint import lease_arena
 from maskwright.engine.parser import Parser
 from maskwright.frontends.grammars.lower import lower_gbnf
 from maskwright.frontends.regex.lower import python_regex
@@ -148,7 +148,7 @@ def test_recursion_at_an_edge_makes_no_new_states(text, round):
     ],
 )
 def test_regular_rules_are_one_lexeme_however_they_are_written(rules):
-    arena = current_arena(BYTES, Limits())
+    arena = lease_arena(BYTES, Limits()).arena
     with arena.meter.lock:
         arena.meter.start_compile(Limits())
         parser = Parser(arena, lower_gbnf(f'root ::= text "<|"\n{rules}', arena))

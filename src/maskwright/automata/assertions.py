@@ -68,7 +68,7 @@ class _Thread(Term):
 
     def __init__(self, machine: _Machine, head: Term, rest: _Continuation, guard: Term, history: _History) -> None:
         super().__init__(False)
-        self.machine = machine
+        self.machine_index = machine.index
         self.head = head
         self.rest = rest
         self.guard = guard
@@ -79,15 +79,17 @@ class _Thread(Term):
 
     def derive(self, terms: Terms) -> list[Move]:
         moves: list[Move] = []
-        history_moves = self.machine.history_moves(self.history)
+        machine = terms.helpers[self.machine_index]
+        assert isinstance(machine, _Machine)
+        history_moves = machine.history_moves(self.history)
         for head_move in terms.moves(self.head):
-            rest = self.machine.push_term(head_move.target, self.rest)
+            rest = machine.push_term(head_move.target, self.rest)
             for guard_move in terms.moves(self.guard):
                 allowed = terms.sets.intersection(head_move.chars, guard_move.chars)
                 for history_chars, history in history_moves:
                     chars = terms.sets.intersection(allowed, history_chars)
                     if chars is not terms.sets.empty:
-                        moves.append(Move(chars, self.machine.threads(rest, guard_move.target, history)))
+                        moves.append(Move(chars, machine.threads(rest, guard_move.target, history)))
         return moves
 
 
@@ -105,6 +107,8 @@ class _Machine:
     def __init__(self, build: Expressions) -> None:
         self.build = build
         self.terms = build.terms
+        self.index = len(build.terms.helpers)
+        build.terms.helpers.append(self)
         self._slots: dict[Expression, int] = {}  # each lookbehind's place among the trackers
         self._closed: dict[int, _Continuation] = {}
         self._pushed: dict[tuple[Expression, _Continuation], _Continuation] = {}
@@ -184,7 +188,7 @@ class _Machine:
             return terms.complement(holds) if assertion.negated else holds
         assert isinstance(assertion, Lookbehind)
         tracker = history.trackers[self._slots[assertion]]
-        options = tracker.options if isinstance(tracker, Union) else [tracker]
+        options = tracker.options if isinstance(tracker, Union) else (tracker,)
         guards = [option.guard for option in options if isinstance(option, _Arrival)]
         holds = terms.anything if tracker.nullable else terms.union(guards)
         return terms.complement(holds) if assertion.negated else holds

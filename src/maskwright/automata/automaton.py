@@ -9,7 +9,7 @@ from maskwright.automata import ranges, search
 from maskwright.automata.charset import CharSet
 from maskwright.automata.encoding import Edge, Step
 from maskwright.automata.ranges import CODE_POINTS
-from maskwright.automata.term import UNBOUNDED, Term
+from maskwright.automata.term import UNBOUNDED, Move, Term
 from maskwright.automata.terms import Terms
 from maskwright.limits import Meter
 
@@ -34,24 +34,21 @@ class Script:
         self.partial_states: dict[tuple[int, ...], int] = {}
         self.windows: dict[tuple[int, int], CharSet] = {}
 
-
-@mypyc_attr(acyclic=True)  # unlike a `Move`: there are many, and no term leads back to one
-class Way:
-    """Characters that lead on to a term with some text in it."""
-
-    def __init__(self, chars: CharSet, target: Term) -> None:
-        self.chars = chars
-        self.target = target
+    def release(self) -> None:
+        self.states.clear()
+        self.partial_states.clear()
+        self.windows.clear()
+        self.terms.release()
 
 
-Ways = tuple[Way, ...]
+Moves = tuple[Move, ...]  # here, only those whose target has some text in it
 
 
 @mypyc_attr(acyclic=True)
 class StateInfo:
     """Between characters a state is a term. Inside one, it is the moves that the bytes so far leave open."""
 
-    def __init__(self, script: Script, step: Step, term: Term | None, moves: Ways | None) -> None:
+    def __init__(self, script: Script, step: Step, term: Term | None, moves: Moves | None) -> None:
         self.script = script
         self.step = step
         self.term = term
@@ -67,6 +64,10 @@ class Automaton:
         self.shortest = vec[i32]([0])  # characters still to begin
         self._infos: list[StateInfo] = []
         self._unknown_row = vec[i32]([UNKNOWN] * 256)
+
+    def release(self) -> None:
+        self._infos.clear()
+        self.table = vec[i32]()
 
     def info(self, state: i64) -> StateInfo:
         return self._infos[state - 1]
@@ -97,10 +98,10 @@ class Automaton:
             self.table[slot] = i32(target)
         return i64(self.table[slot])
 
-    def moves(self, info: StateInfo) -> Ways:
+    def moves(self, info: StateInfo) -> Moves:
         if info.moves is None:
             assert info.term is not None
-            info.moves = tuple([Way(move.chars, move.target) for move in info.script.terms.live_moves(info.term)])
+            info.moves = tuple(info.script.terms.live_moves(info.term))
         return info.moves
 
     def first_length(self, state: i64, least: int) -> int:
@@ -137,7 +138,7 @@ class Automaton:
         self.meter.nbytes += _STATE_BYTES
         return len(self._infos)
 
-    def _fill_row(self, state: i64, info: StateInfo, moves: Ways) -> None:
+    def _fill_row(self, state: i64, info: StateInfo, moves: Moves) -> None:
         """Settle the bytes that stand for themselves, and those that no move can use, all at once."""
         self.meter.spend(3)
         verbatim = info.step.verbatim
@@ -161,19 +162,19 @@ class Automaton:
                 table[row + other] = UNKNOWN
         info.has_row = True
 
-    def _follow(self, script: Script, moves: Ways, edge: Edge) -> i64:
+    def _follow(self, script: Script, moves: Moves, edge: Edge) -> i64:
         if edge.step is None:
             for move in moves:
                 if move.chars.contains(edge.start):
                     return self.state_of(script, move.target)
             return DEAD
-        remaining: list[Way] = []
+        remaining: list[Move] = []
         key = [id(edge.step)]
         for move in moves:
             if move.chars.low < edge.stop and edge.start < move.chars.high:
                 chars = _window(script, move.chars, edge)
                 if chars.bounds:
-                    remaining.append(Way(chars, move.target))
+                    remaining.append(Move(chars, move.target))
                     key.append(chars.id << 30 | move.target.id)
         if not remaining:
             return DEAD

@@ -1,11 +1,14 @@
 """Regular terms. A term is its own automaton state: its moves are its Brzozowski derivatives.
 
-Build terms only through `Terms`, which keeps equal terms one object.
+Build terms only through `Terms`, which keeps equal terms one object. They are many and live long, so the cyclic
+collector does not see them: `Terms.release` cuts their links.
 """
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
+
+from mypy_extensions import mypyc_attr
 
 from maskwright.automata.charset import CharSet
 
@@ -24,12 +27,14 @@ def minus(bound: int, amount: int) -> int:
     return bound if bound >= UNBOUNDED else max(bound - amount, 0)
 
 
+@mypyc_attr(acyclic=True)
 class Move:
     def __init__(self, chars: CharSet, target: Term) -> None:
         self.chars = chars
         self.target = target
 
 
+@mypyc_attr(acyclic=True)
 class Term:
     """Subclasses set the facts below in `__init__` and implement `derive`. Lengths count characters."""
 
@@ -42,7 +47,7 @@ class Term:
         self.dense = False  # every length from `shortest` to `longest` occurs
         self.depth = 0
         self.has_wide_counter = False  # holds a long repeat of a large class, best kept outside the automaton
-        self.moves: list[Move] | None = None
+        self.moves: tuple[Move, ...] | None = None
 
     def derive(self, terms: Terms) -> list[Move]:
         """Moves on disjoint sets within the alphabet. A target may match nothing."""
@@ -55,6 +60,7 @@ class Term:
         self.dense = True
 
 
+@mypyc_attr(acyclic=True)
 class Chars(Term):
     def __init__(self, chars: CharSet, wide: bool) -> None:
         super().__init__(False)
@@ -66,6 +72,7 @@ class Chars(Term):
         return [Move(self.chars, terms.empty)]
 
 
+@mypyc_attr(acyclic=True)
 class Concat(Term):
     """Nests to the right only: `head` is never a `Concat`."""
 
@@ -88,13 +95,14 @@ class Concat(Term):
             if not rest.head.nullable:
                 return moves if rest is self else terms.merge(moves)
             rest = rest.tail
-        return terms.merge(moves + terms.moves(rest))
+        return terms.merge([*moves, *terms.moves(rest)])
 
 
+@mypyc_attr(acyclic=True)
 class Union(Term):
     def __init__(self, options: list[Term]) -> None:
         super().__init__(any(option.nullable for option in options))
-        self.options = options
+        self.options = tuple(options)
         self.shortest = min([option.shortest for option in options])
         self.longest = max([option.longest for option in options])
         self.exact = any(option.exact and option.shortest == self.shortest for option in options)
@@ -110,6 +118,7 @@ class Union(Term):
         return terms.merge([move for option in self.options for move in terms.moves(option)])
 
 
+@mypyc_attr(acyclic=True)
 class Repeat(Term):
     """The count is a number in the term, never unrolled. A nullable body has `least` 0."""
 
@@ -132,10 +141,11 @@ class Repeat(Term):
         return terms.followed_by(self.body, terms.repeat(self.body, minus(self.least, 1), minus(self.most, 1)))
 
 
+@mypyc_attr(acyclic=True)
 class Intersection(Term):
     def __init__(self, parts: list[Term]) -> None:
         super().__init__(all(part.nullable for part in parts))
-        self.parts = parts
+        self.parts = tuple(parts)
         self.shortest = max([part.shortest for part in parts])
         self.longest = min([part.longest for part in parts])
         self.depth = 1 + max([part.depth for part in parts])
@@ -153,6 +163,7 @@ class Intersection(Term):
         return [Move(chars, terms.intersection(targets)) for chars, targets in joint]
 
 
+@mypyc_attr(acyclic=True)
 class Complement(Term):
     def __init__(self, body: Term) -> None:
         super().__init__(not body.nullable)
@@ -169,6 +180,7 @@ class Complement(Term):
         return moves
 
 
+@mypyc_attr(acyclic=True)
 class Sized(Term):
     """The texts of `body` whose length lies in a range. There is one of length `least`."""
 
@@ -190,6 +202,7 @@ class Sized(Term):
         return [Move(move.chars, terms.sized(move.target, least, most)) for move in terms.moves(self.body)]
 
 
+@mypyc_attr(acyclic=True)
 class Words(Term):
     """What follows the first `offset` characters, which they share, in `words[start:stop]` (sorted)."""
 

@@ -1,7 +1,7 @@
 """The one place where terms are made: simplified, hash-consed, and limited to an alphabet."""
 
 from collections.abc import Hashable
-from typing import Final
+from typing import Any, Final
 
 from maskwright.automata import ranges, search
 from maskwright.automata.charset import CharSet, CharSets
@@ -36,9 +36,11 @@ class Terms:
         self.alphabet = self.sets.of(alphabet)
         # For callers: terms by any key that starts with the caller's own tag, such as a pattern's text.
         self.named: dict[Hashable, Term] = {}
+        # What a term needs that leads back here. A reference from the term would keep these terms alive for ever.
+        self.helpers: list[object] = []
         self.first_lengths: dict[int, int] = {}
         self.endless: dict[int, bool] = {}
-        self._count = 2
+        self._all: list[Term] = []
         self._chars: dict[int, Term] = {}
         self._concats: dict[int, Term] = {}
         self._complements: dict[int, Term] = {}
@@ -56,12 +58,28 @@ class Terms:
         self.any_char = self.one_of(self.alphabet)
         self.anything = self.repeat(self.any_char, 0, UNBOUNDED)
 
+    def __del__(self) -> None:
+        self.release()
+
+    def release(self) -> None:
+        """Free the terms, of which none may be used again. Uncut, they would leak, or be freed by deep recursion."""
+        for term in self._all:
+            term.moves = None
+            if isinstance(term, Concat):
+                term.tail = self.empty
+        tables: list[dict[Any, Any]] = [self.named, self.first_lengths, self.endless, self._chars, self._concats]
+        tables += [self._complements, self._unions, self._intersections, self._repeats, self._sized]
+        for table in tables:
+            table.clear()
+        self.helpers.clear()
+        self._all.clear()
+
     def register(self, term: Term) -> Term:
         """Give a new term its id. Other `Term` subclasses come through here, and are interned in `named`."""
         if term.depth > 2 * MAX_NESTING:
             raise ConstraintError(f"a pattern nests more than {MAX_NESTING} levels deep")
-        term.id = self._count
-        self._count += 1
+        term.id = len(self._all) + 2
+        self._all.append(term)
         self.meter.nbytes += _TERM_BYTES
         return term
 
@@ -118,7 +136,7 @@ class Terms:
         for option in options:
             if option is self.anything:
                 return option
-            for member in option.options if isinstance(option, Union) else [option]:
+            for member in option.options if isinstance(option, Union) else (option,):
                 if isinstance(member, Chars):
                     chars = self.sets.union(chars, member.chars)
                 elif member is not self.nothing:
@@ -234,7 +252,7 @@ class Terms:
             found = self._sized[key] = self.register(Sized(body, least, most))
         return found
 
-    def moves(self, term: Term) -> list[Move]:
+    def moves(self, term: Term) -> tuple[Move, ...]:
         """One move per target, on disjoint sets."""
         moves = term.moves
         if moves is None:
@@ -246,7 +264,7 @@ class Terms:
                     by_target[move.target.id] = joined
             self.meter.spend(2 + len(by_target))
             self.meter.nbytes += _MOVE_BYTES * (2 + len(by_target))
-            moves = term.moves = list(by_target.values())
+            moves = term.moves = tuple(by_target.values())
         return moves
 
     def live_moves(self, term: Term) -> list[Move]:

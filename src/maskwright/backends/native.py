@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Final
 
-from maskwright.engine.constraint import Constraint, current_arena
+from maskwright.engine.constraint import Constraint, lease_arena
 from maskwright.errors import ConstraintError
 from maskwright.frontends.lower import lower
 from maskwright.frontends.specs import ConstraintSpec
@@ -17,7 +17,7 @@ class NativeBackend:
     def __init__(self, vocabulary: Vocabulary, limits: Limits = DEFAULT_LIMITS) -> None:
         self.vocabulary = vocabulary
         self.limits = limits
-        current_arena(vocabulary, limits)  # builds the token trie now, not during the first request
+        lease_arena(vocabulary, limits)  # builds the token trie now, not during the first request
 
     def compile(self, spec: ConstraintSpec) -> Constraint:
         size = spec.nbytes

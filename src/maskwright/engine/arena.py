@@ -5,7 +5,7 @@ Its ids cannot be freed one by one. A full arena is replaced, and lives on only 
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Any, Final
 
 from librt.vecs import vec
 from mypy_extensions import i32, i64
@@ -20,8 +20,9 @@ from maskwright.engine.frontiers import Frontier, Frontiers, Split
 from maskwright.engine.grammar import EMPTY, NEVER, Expr, chain
 from maskwright.engine.lexemes import Literal, Regular, WholeToken
 from maskwright.engine.mask_rows import MaskRows
+from maskwright.engine.profiles import Profile
 from maskwright.engine.token_sets import TokenSets
-from maskwright.engine.walks import Findings, Profile, Walk
+from maskwright.engine.walks import Findings, Walk
 from maskwright.limits import Meter
 from maskwright.vocabulary.subtrees import Subtrees
 from maskwright.vocabulary.trie import TokenTrie
@@ -53,7 +54,20 @@ class Tables:
         self.can_strand = len(tokens) <= _MAX_TOKENS_TO_SEARCH and any(
             bytes([byte]) not in tokens for byte in self.usable_bytes
         )
-        self.arena: Arena | None = None
+        self.lease: Lease | None = None
+
+
+class Lease:
+    """Held by whoever may still use the arena.
+
+    Dead grammars refer to it too, in cycles, and the collector knows nothing of its size: so the last lease empties it.
+    """
+
+    def __init__(self, arena: Arena) -> None:
+        self.arena = arena
+
+    def __del__(self) -> None:
+        self.arena.release()
 
 
 class Arena:
@@ -79,7 +93,6 @@ class Arena:
         self.is_retired = False
         self.stamp: i64 = 0
         self.shared: dict[object, object] = {}  # for front ends, by a key that starts with their own tag
-        self.splits: dict[int, Split] = {}  # by lexeme and frontier
         self.allowances: dict[int, int] = {}
         self.closers: dict[Split, Closers] = {}
         self._state_splits: dict[int, Split] = {}
@@ -91,6 +104,17 @@ class Arena:
         self._whole_tokens: dict[frozenset[int], Expr] = {}
         self._token_counts: dict[bytes, int] = {}
         self._completion_costs: dict[tuple[int, int], int] = {}
+
+    def release(self) -> None:
+        tables: list[dict[Any, Any]] = [self.shared, self.allowances, self.closers, self._state_splits, self._findings]
+        tables += [self._profiles, self._literals, self._lexemes, self._counted, self._whole_tokens]
+        for table in [*tables, self._token_counts, self._completion_costs]:
+            table.clear()
+        self.frontiers.release()
+        self.sets.release()
+        self.automaton.release()
+        for script in (self.text, self.json):
+            script.release()
 
     def can_spell(self, text: bytes) -> bool:
         return self.spells_everything or self.text.terms.can_spell(text.decode(errors="ignore"))

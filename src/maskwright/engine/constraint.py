@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from maskwright.engine.arena import Arena, Tables
+from maskwright.engine.arena import Arena, Lease, Tables
 from maskwright.engine.budget import Budget, start_budget
 from maskwright.engine.costs import Costs
 from maskwright.engine.grammar import NEVER, Expr
@@ -17,20 +17,18 @@ from maskwright.limits import ENGINE_LOCK, Limits
 from maskwright.vocabulary import Vocabulary
 
 
-def current_arena(vocabulary: Vocabulary, limits: Limits) -> Arena:
+def lease_arena(vocabulary: Vocabulary, limits: Limits) -> Lease:
     """The arena for new constraints: a fresh one if the last is full."""
-    tables = vocabulary.tables
-    if isinstance(tables, Tables) and tables.arena is not None and tables.arena.meter.nbytes <= limits.shared_bytes:
-        return tables.arena
     with ENGINE_LOCK:
         tables = vocabulary.tables
         if not isinstance(tables, Tables):
             tables = vocabulary.tables = Tables(vocabulary.tokens, vocabulary.eos_token_ids, vocabulary.special_tokens)
-        if tables.arena is not None and tables.arena.meter.nbytes > limits.shared_bytes:
-            tables.arena.is_retired = True
-        if tables.arena is None or tables.arena.is_retired:
-            tables.arena = Arena(tables)
-        return tables.arena
+        if tables.lease is not None and tables.lease.arena.meter.nbytes > limits.shared_bytes:
+            tables.lease.arena.is_retired = True
+            tables.lease = None
+        if tables.lease is None:
+            tables.lease = Lease(Arena(tables))
+        return tables.lease
 
 
 class Constraint:
@@ -91,7 +89,8 @@ class Constraint:
         return parser
 
     def _compile(self) -> Parser:
-        arena = current_arena(self.vocabulary, self._limits)
+        lease = lease_arena(self.vocabulary, self._limits)
+        arena = lease.arena
         with arena.meter.lock:
             arena.meter.start_compile(self._limits)
             try:
@@ -100,7 +99,7 @@ class Constraint:
                 raise ConstraintError("the constraint nests too deeply") from None
             self._lowered_bytes = 2000 + 100 * (self._limits.compile_work - arena.meter.remaining)
             arena.meter.start_step(self._step_work)  # the parser must not be interrupted
-            parser = Parser(arena, grammar)
+            parser = Parser(arena, grammar, lease)
             if grammar is NEVER or (arena.can_strand and not Reachability(parser).can_end(parser.start, [])):
                 raise ConstraintError("no text that this vocabulary can write satisfies the constraint")
             return parser

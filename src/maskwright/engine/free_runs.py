@@ -12,7 +12,7 @@ from maskwright.automata.term import UNBOUNDED, Chars, Complement, Concat, Repea
 from maskwright.automata.terms import Terms
 from maskwright.vocabulary.subtrees import classes_within
 
-NOT_YET_KNOWN: Final = -1
+_NOT_YET_KNOWN: Final = -1
 ENDLESS: Final = 1 << 28
 _MAX_TERMS_TO_TRY: Final = 24
 
@@ -37,9 +37,16 @@ class FreeRuns:
         self.high_classes = vec[i64]()
         self._classes: dict[tuple[Script, int], tuple[int, int]] = {}
 
-    def learn(self, state: i64) -> None:
+    def is_known(self, state: i64, is_worth_learning: bool) -> bool:
+        if state < len(self.lengths) and self.lengths[state] != _NOT_YET_KNOWN:
+            return True
+        if is_worth_learning:
+            self._learn(state)
+        return is_worth_learning
+
+    def _learn(self, state: i64) -> None:
         while len(self.lengths) <= state:
-            self.lengths = append(self.lengths, NOT_YET_KNOWN)
+            self.lengths = append(self.lengths, _NOT_YET_KNOWN)
             self.rests = append(self.rests, 0)
             self.low_classes = append(self.low_classes, 0)
             self.high_classes = append(self.high_classes, 0)

@@ -24,10 +24,16 @@ class Frontier:
         self.labels = labels
         self.starts = starts
         self.nodes = nodes
+        self._label_filter: i64 = 0  # a bit for each label, modulo 64
+        for index in range(len(labels)):
+            self._label_filter |= i64(1) << (i64(labels[index]) & 63)
         # After a counted lexeme: characters read before each node, and the counts that may leave it.
         self.counts = vec[i32]()
         self.least: i32 = 0
         self.most: i32 = 0
+
+    def has_label(self, byte: i64) -> bool:
+        return len(self.labels) == 256 or (self._label_filter >> (byte & 63) & 1 != 0 and self.slot(byte) >= 0)
 
     def slot(self, byte: i64) -> i64:
         return find_byte(self.labels, 0, len(self.labels), byte)
@@ -92,6 +98,12 @@ class Frontiers:
         self._bits_of_spans: dict[bytes, Bits] = {}
         self.all_text = sets.of(trie.sorted_ids)
         self.root = self._new_below(0)
+
+    def release(self) -> None:
+        self._below.clear()
+        self._interned.clear()
+        self._differences.clear()
+        self._bits_of_spans.clear()
 
     def split(self, ids: vec[i32], exits: Frontier | None) -> Split:
         self.meter.nbytes += _SPLIT_BYTES

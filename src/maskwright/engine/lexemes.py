@@ -21,12 +21,37 @@ _ROOMY_COUNT: Final = 20  # few tokens are longer, so with this much room only t
 
 
 @mypyc_attr(acyclic=True)
-class Literal(Lexeme):
+class _Remembering(Lexeme):
+    """A lexeme that keeps its splits."""
+
+    def __init__(self, accepting: bool) -> None:
+        super().__init__(accepting)
+        self._from_root: Split | None = None
+        self._splits: dict[Frontier, Split] | None = None
+
+    def new_split(self, arena: Arena, frontier: Frontier) -> Split:
+        raise NotImplementedError
+
+    def split(self, arena: Arena, frontier: Frontier) -> Split:
+        if frontier is arena.frontiers.root:
+            if self._from_root is None:
+                self._from_root = self.new_split(arena, frontier)
+            return self._from_root
+        if self._splits is None:
+            self._splits = {}
+        found = self._splits.get(frontier)
+        if found is None:
+            found = self._splits[frontier] = self.new_split(arena, frontier)
+            arena.meter.nbytes += 80
+        return found
+
+
+@mypyc_attr(acyclic=True)
+class Literal(_Remembering):
     def __init__(self, text: bytes) -> None:
         super().__init__(False)
         self.text = text
         self.first: i64 = text[0]
-        self.from_root: Split | None = None
 
     def read(self, arena: Arena, token: int, data: bytes, start: i64) -> tuple[Expr | None, int]:
         if data[start] != self.first:
@@ -42,19 +67,10 @@ class Literal(Lexeme):
         return (EMPTY if available == size else arena.short_literal(text[available:])), 0
 
     def split(self, arena: Arena, frontier: Frontier) -> Split:
-        is_root = frontier is arena.frontiers.root
-        if is_root and self.from_root is not None:
-            return self.from_root
-        if frontier.slot(self.first) < 0:
-            return arena.frontiers.nothing
-        if is_root:
-            self.from_root = split_by_literal(arena.frontiers, frontier, self.text)
-            return self.from_root
-        key = self.id << 26 | frontier.id
-        found = arena.splits.get(key)
-        if found is None:
-            found = arena.splits[key] = split_by_literal(arena.frontiers, frontier, self.text)
-        return found
+        return super().split(arena, frontier) if frontier.has_label(self.first) else arena.frontiers.nothing
+
+    def new_split(self, arena: Arena, frontier: Frontier) -> Split:
+        return split_by_literal(arena.frontiers, frontier, self.text)
 
     def only_byte(self, arena: Arena) -> int:
         return self.first
@@ -65,7 +81,7 @@ class Literal(Lexeme):
     def split_within(self, arena: Arena, frontier: Frontier, allowance: int) -> tuple[Split, int]:
         # A cut through the literal can cost more than all of it, but never more than a token a byte.
         split = self.split(arena, frontier)
-        if allowance >= len(self.text) - 1 or frontier.slot(self.first) < 0:
+        if allowance >= len(self.text) - 1 or not frontier.has_label(self.first):
             return split, len(self.text) - 1
         ids = vec[i32]()
         needed = 0
@@ -83,7 +99,7 @@ class Literal(Lexeme):
 
 
 @mypyc_attr(acyclic=True)
-class Regular(Lexeme):
+class Regular(_Remembering):
     """An automaton state that must still begin `least` to `most` characters. Most have no such bounds."""
 
     def __init__(self, state: i64, accepting: bool, least: int, most: int) -> None:
@@ -92,7 +108,6 @@ class Regular(Lexeme):
         self.least = least
         self.most = most
         self.is_counted = least > 0 or most < UNBOUNDED
-        self.from_root: Split | None = None
         self.known_only_byte: int | None = None
 
     def read(self, arena: Arena, token: int, data: bytes, start: i64) -> tuple[Expr | None, int]:
@@ -120,30 +135,19 @@ class Regular(Lexeme):
         length = arena.automaton.first_length(state, self.least - count)
         return length < UNBOUNDED and count + length <= self.most
 
-    def split(self, arena: Arena, frontier: Frontier) -> Split:
-        if frontier is arena.frontiers.root:
-            if self.from_root is None:
-                self.from_root = self._split(arena, frontier)
-            return self.from_root
-        return self._split(arena, frontier)
-
-    def _split(self, arena: Arena, frontier: Frontier) -> Split:
+    def new_split(self, arena: Arena, frontier: Frontier) -> Split:
         if self.least == 0:
             uncounted = arena.split_by_state(frontier, self.state)
             if uncounted.reach <= self.most:
                 return uncounted
-        key = self.id << 26 | frontier.id
-        found = arena.splits.get(key)
-        if found is None:
-            # At the root, one full profile serves all small counts. Elsewhere a lexeme always starts with the same.
-            is_shared = frontier is arena.frontiers.root and self.most < _ROOMY_COUNT
-            profile = arena.profile(frontier, self.state, 0 if is_shared else min(self.most, _ROOMY_COUNT))
-            kept = BytesWriter()
-            kept.append(1)
-            for group in range(1, len(profile.states)):
-                kept.append(self.fits(arena, i64(profile.states[group]), profile.counts[group]))
-            found = arena.splits[key] = profile.select(kept.getvalue(), self.least, self.most)
-        return found
+        # At the root, one full profile serves all small counts. Elsewhere a lexeme always starts with the same.
+        is_shared = frontier is arena.frontiers.root and self.most < _ROOMY_COUNT
+        profile = arena.profile(frontier, self.state, 0 if is_shared else min(self.most, _ROOMY_COUNT))
+        kept = BytesWriter()
+        kept.append(1)
+        for group in range(1, len(profile.states)):
+            kept.append(self.fits(arena, i64(profile.states[group]), profile.counts[group]))
+        return profile.select(kept.getvalue(), self.least, self.most)
 
     def only_byte(self, arena: Arena) -> int:
         if self.known_only_byte is None:

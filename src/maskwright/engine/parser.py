@@ -11,7 +11,7 @@ from typing import Final
 from librt.vecs import vec
 from mypy_extensions import i32, i64, mypyc_attr
 
-from maskwright.engine.arena import Arena
+from maskwright.engine.arena import Arena, Lease
 from maskwright.engine.grammar import EMPTY, Alternatives, Expr, Lazy, Lexeme, Reflection, Rule, Sequence
 from maskwright.engine.lexemes import WholeToken
 from maskwright.engine.token_sets import Bits
@@ -79,8 +79,9 @@ class Output:
 class Parser:
     """The states of one grammar. Hold the arena's lock while you use it."""
 
-    def __init__(self, arena: Arena, grammar: Expr) -> None:
+    def __init__(self, arena: Arena, grammar: Expr, lease: Lease | None = None) -> None:
         self.arena = arena
+        self.lease = lease  # None for a parser inside the grammar of another
         self._frames: dict[int, Frame] = {}
         self._unions: dict[tuple[int, ...], Frame] = {}
         self._count = 1

@@ -1,7 +1,7 @@
 """Sets of tokens as bits, and writing them into a row of a mask."""
 
 import sys
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 from librt.vecs import vec
@@ -35,6 +35,9 @@ class TokenSets:
         self._unions: dict[int, Bits] = {}
         self._undo = vec[u8](bytes(1024))
 
+    def release(self) -> None:
+        self._unions.clear()
+
     def changed(self, base: Bits, removed: vec[i32], added: vec[i32]) -> Bits:
         data = vec[u8](base.view)
         for id in removed:
@@ -47,6 +50,10 @@ class TokenSets:
 
     def of(self, ids: vec[i32]) -> Bits:
         return self.changed(self.none, vec[i32](), ids)
+
+    def of_flags(self, flags: Any) -> Bits:
+        """From an array with a byte for each bit of a row."""
+        return self._register(vec[u8](np.packbits(flags, bitorder="little").view("<u4").astype("=u4").tobytes()))
 
     def union(self, left: Bits, right: Bits) -> Bits:
         if left is self.none or left is right:

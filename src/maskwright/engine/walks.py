@@ -6,10 +6,12 @@ from librt.vecs import append, extend, vec
 from mypy_extensions import i32, i64, mypyc_attr
 
 from maskwright.automata.automaton import ACCEPTING, BETWEEN_CHARACTERS, DEAD, FINAL, UNKNOWN
-from maskwright.engine.free_runs import ENDLESS, NOT_YET_KNOWN, FreeRuns
+from maskwright.engine.free_runs import ENDLESS, FreeRuns
 from maskwright.engine.frontiers import Frontier, Frontiers, Split
 
 _NODES_WORTH_LEARNING: Final = 150  # in a subtree, before a state's free run is worked out
+_RANK: Final = (1 << 32) - 1  # fields of `Subtrees.records`
+_HEIGHT: Final = (1 << 28) - 1
 
 
 def split_by_literal(frontiers: Frontiers, frontier: Frontier, text: bytes) -> Split:
@@ -128,11 +130,9 @@ class Walk:
 
     def _is_worth_sharing(self, entry: i64, state: i64) -> bool:
         """A large subtree, entered in a loop."""
-        if i64(self.frontiers.trie.ends[entry]) - entry < _NODES_WORTH_LEARNING:
-            return False
-        if state >= len(self.runs.lengths) or self.runs.lengths[state] == NOT_YET_KNOWN:
-            self.runs.learn(state)
-        return i64(self.runs.lengths[state]) > self.frontiers.trie.longest
+        trie = self.frontiers.trie
+        is_large = i64(trie.ends[entry]) - entry >= _NODES_WORTH_LEARNING
+        return is_large and self.runs.is_known(state, True) and i64(self.runs.lengths[state]) > trie.longest
 
     def split(self) -> Split:
         if len(self.spans) == 0 and len(self.exits) == 0:
@@ -143,34 +143,62 @@ class Walk:
         return split
 
     def _subtree(self, entry: i64, start: i64) -> None:
-        trie = self.frontiers.trie
-        labels, depths, ends, firsts = trie.labels, trie.depths, trie.ends, trie.firsts
-        automaton = self.automaton
+        records = self.frontiers.subtrees.records
+        automaton, runs, survey = self.automaton, self.runs, self.survey
         table, flags, shortest = automaton.table, automaton.flags, automaton.shortest
         states, nodes, counts = self._path_states, self._path_nodes, self._path_counts
-        survey = self.survey
-        may_skip = survey is None or survey.safe_count > 0
+        safe_count: i64 = ENDLESS if survey is None else survey.safe_count
         states[0] = i32(start)
-        above = i64(depths[entry]) - 1
+        above = (records[4 * entry] >> 36) - 1
         listed: i64 = 1  # the path's exits are listed up to this many bytes
         visited: i64 = 0
+        reach = self.reach
+        # The tokens from this rank on stay inside, and are of this group.
+        span_start = i32(records[4 * entry + 1] & _RANK)
+        span_group: i32 = 0
+        # The free run of the latest state that was asked about.
+        run_state: i64 = DEAD
+        run_length: i64 = 0
+        run_rest: i64 = 0
+        low_misfits: i64 = 0
+        high_misfits: i64 = 0
         node = entry
-        stop = i64(ends[entry])
+        stop = records[4 * entry + 1] >> 32
         while node < stop:
             visited += 1
-            read = i64(depths[node]) - above
+            shape = records[4 * node]
+            place = records[4 * node + 1]
+            read = (shape >> 36) - above
+            end = place >> 32
+            first = i32(place & _RANK)
             source = i64(states[read - 1])
-            state = i64(table[(source << 8) + i64(labels[node])])
+            state = i64(table[(source << 8) + (shape & 255)])
             if state == UNKNOWN:
-                state = automaton.fill(source, i64(labels[node]))
+                state = automaton.fill(source, shape & 255)
                 table, flags, shortest = automaton.table, automaton.flags, automaton.shortest
-            end = i64(ends[node])
             if listed >= read and read > 1:
                 listed = read - 1
-            if state != DEAD and may_skip and self._is_free(node, end, read, state):
-                self._add_span(firsts[node], firsts[end], 0)
-                node = end
-                continue
+            if state != DEAD and safe_count > 0:
+                if state != run_state and runs.is_known(state, end - node >= _NODES_WORTH_LEARNING):
+                    run_state, run_length, run_rest = state, i64(runs.lengths[state]), i64(runs.rests[state])
+                    low_misfits, high_misfits = ~runs.low_classes[state], ~runs.high_classes[state]
+                    if run_length == 0 or (survey is not None and run_length != ENDLESS):  # a minimum may not be met
+                        run_length = -1
+                height = shape >> 8 & _HEIGHT
+                if (
+                    state == run_state
+                    and height <= run_length
+                    and records[4 * node + 2] & low_misfits == 0
+                    and records[4 * node + 3] & high_misfits == 0
+                    and (survey is None or read + height + run_rest <= safe_count)
+                ):
+                    if read + height + run_rest > reach:
+                        reach = read + height + run_rest
+                    if span_group != 0:
+                        self._add_span(span_start, first, span_group)
+                        span_start, span_group = first, 0
+                    node = end
+                    continue
             nodes[read] = i32(node)
             if state == DEAD or survey is not None:
                 while listed < read:
@@ -178,48 +206,34 @@ class Walk:
                         self._add_exit(listed)
                     listed += 1
                 if state == DEAD:
+                    if span_start < first:
+                        self._add_span(span_start, first, span_group)
+                    span_start = i32(records[4 * end + 1] & _RANK)
                     node = end
                     continue
-                counts[read] = counts[read - 1] + (1 if flags[source] & BETWEEN_CHARACTERS != 0 else 0)
             states[read] = i32(state)
-            if read + i64(shortest[state]) > self.reach:
-                self.reach = read + i64(shortest[state])
+            if read + i64(shortest[state]) > reach:
+                reach = read + i64(shortest[state])
             if flags[state] & FINAL != 0:
                 self.finals = append(append(self.finals, i32(node)), i32(read))
-            if firsts[node] < firsts[node + 1]:
-                self._add_span(
-                    firsts[node], firsts[node + 1], 0 if survey is None else survey.group(state, counts[read])
-                )
             node += 1
+            if survey is not None:
+                counts[read] = counts[read - 1] + (1 if flags[source] & BETWEEN_CHARACTERS != 0 else 0)
+                if i64(first) < records[4 * node + 1] & _RANK:  # a token ends here
+                    group = survey.group(state, counts[read])
+                    if group != span_group:
+                        self._add_span(span_start, first, span_group)
+                        span_start, span_group = first, group
+        self._add_span(span_start, i32(records[4 * stop + 1] & _RANK), span_group)
+        self.reach = reach
         self._visited += visited
         if self._visited >= 1 << 10:
             automaton.meter.spend(self._visited >> 6)
             self._visited = 0
 
-    def _is_free(self, node: i64, end: i64, read: i64, state: i64) -> bool:
-        """Whether every token below `node` is known to stay inside the lexeme."""
-        runs = self.runs
-        if state >= len(runs.lengths) or runs.lengths[state] == NOT_YET_KNOWN:
-            if end - node < _NODES_WORTH_LEARNING:
-                return False
-            runs.learn(state)
-        subtrees = self.frontiers.subtrees
-        if (
-            runs.lengths[state] == 0
-            or subtrees.low_classes[node] & ~runs.low_classes[state] != 0
-            or subtrees.high_classes[node] & ~runs.high_classes[state] != 0
-            or subtrees.heights[node] > runs.lengths[state]
-        ):
-            return False
-        reach = read + i64(subtrees.heights[node]) + i64(runs.rests[state])
-        survey = self.survey
-        if survey is not None:
-            return reach <= survey.safe_count and runs.lengths[state] == ENDLESS  # so any minimum can be met too
-        if reach > self.reach:
-            self.reach = reach
-        return True
-
     def _add_span(self, start: i32, stop: i32, group: i32) -> None:
+        if start == stop:
+            return
         last = len(self.spans) - 1
         survey = self.survey
         if last > 0 and self.spans[last] == start and (survey is None or survey.groups[last >> 1] == group):
@@ -234,54 +248,3 @@ class Walk:
         survey = self.survey
         if survey is not None:
             survey.exit_counts = append(survey.exit_counts, self._path_counts[read])
-
-
-class Profile:
-    """A finished survey: any test of (state, characters read) picks its tokens without another walk."""
-
-    def __init__(self, frontiers: Frontiers, runs: FreeRuns, frontier: Frontier, state: i64, safe_count: int) -> None:
-        survey = Survey(safe_count, frontiers.trie.longest)
-        walk = Walk(frontiers, runs, survey)
-        walk.run(frontier, state)
-        self._frontiers = frontiers
-        self._spans = walk.spans
-        self._groups = survey.groups
-        self.states = survey.states  # per group; the first is always kept
-        self.counts = survey.counts
-        self._exits = frontiers.grouped(walk.exits, survey.exit_counts)
-        self._longest_exit: int = max(survey.exit_counts) if len(walk.exits) != 0 else 0
-        self._windows: dict[tuple[int, int], Frontier] = {}
-        self._insides: dict[bytes, Split] = {}
-        self._splits: dict[tuple[bytes, Frontier | None], Split] = {}
-        frontiers.meter.nbytes += 8 * len(walk.spans) + 1000
-
-    def select(self, kept_groups: bytes, least: int, most: int) -> Split:
-        """The tokens of the kept groups, and the exits after `least` to `most` characters."""
-        exits = self._window(least, min(most, self._longest_exit))
-        found = self._splits.get((kept_groups, exits))
-        if found is None:
-            inside = self._inside(kept_groups)
-            found = self._splits[kept_groups, exits] = Split(inside.bits, inside.ids, exits)
-        return found
-
-    def _inside(self, kept_groups: bytes) -> Split:
-        found = self._insides.get(kept_groups)
-        if found is None:
-            spans = vec[i32]()
-            groups, all_spans = self._groups, self._spans
-            stop: i32 = -1
-            for index in range(len(groups)):
-                if kept_groups[i64(groups[index])] != 0:
-                    if all_spans[2 * index] != stop:
-                        spans = append(append(spans, all_spans[2 * index]), 0)
-                    stop = spans[len(spans) - 1] = all_spans[2 * index + 1]
-            found = self._insides[kept_groups] = self._frontiers.split_of_spans(spans, None)
-        return found
-
-    def _window(self, least: int, most: int) -> Frontier | None:
-        if least > most:
-            return None
-        found = self._windows.get((least, most))
-        if found is None:
-            found = self._windows[least, most] = self._frontiers.counted(self._exits, least, most)
-        return found

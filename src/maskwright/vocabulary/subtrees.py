@@ -58,25 +58,32 @@ def classes_within(members: Ranges) -> tuple[int, int]:
 
 
 class Subtrees:
-    """For each node: the classes of all characters below it, and the most bytes down to a leaf."""
+    """All that a walk reads of a node, side by side, since it hops from sibling to sibling: four words a node.
+
+    They are its depth, the most bytes down to a leaf, and its byte; the end of its subtree, and the rank of its
+    first token; and the two words for the classes of all characters below it. One more record closes the last node.
+    """
 
     def __init__(self, trie: TokenTrie) -> None:
         count = len(trie.labels)
-        self.low_classes = vec[i64]([0] * count)
-        self.high_classes = vec[i64]([0] * count)
-        self.heights = vec[i32]([0] * count)
+        records = vec[i64]([0] * (4 * count + 4))
+        heights = vec[i32]([0] * count)
         own = _own_classes(trie)
-        for node in range(count - 1, 0, -1):
+        records[4 * count + 1] = len(trie.sorted_ids)
+        for node in range(i64(count) - 1, 0, -1):
+            records[4 * node] = i64(trie.depths[node]) << 36 | i64(heights[node]) << 8 | i64(trie.labels[node])
+            records[4 * node + 1] = i64(trie.ends[node]) << 32 | i64(trie.firsts[node])
             parent = i64(trie.parents[node])
-            self.low_classes[parent] |= self.low_classes[node]
-            self.high_classes[parent] |= self.high_classes[node]
+            records[4 * parent + 2] |= records[4 * node + 2]
+            records[4 * parent + 3] |= records[4 * node + 3]
             index = i64(own[node])
             if index >= BITS_PER_WORD:
-                self.high_classes[parent] |= 1 << (index - BITS_PER_WORD)
+                records[4 * parent + 3] |= 1 << (index - BITS_PER_WORD)
             elif index >= 0:
-                self.low_classes[parent] |= 1 << index
-            if self.heights[node] >= self.heights[parent]:
-                self.heights[parent] = self.heights[node] + 1
+                records[4 * parent + 2] |= 1 << index
+            if heights[node] >= heights[parent]:
+                heights[parent] = heights[node] + 1
+        self.records = records
 
 
 def _own_classes(trie: TokenTrie) -> vec[i32]:

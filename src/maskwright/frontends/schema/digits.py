@@ -61,6 +61,7 @@ class Layout:
         return self._coarse_steps[zeros]
 
 
+@mypyc_attr(acyclic=True)
 class Digits(Term):
     """The rest of a number that has `places` digits to go, decimals included, and up to `spare` more before the point.
 

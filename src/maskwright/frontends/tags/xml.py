@@ -189,7 +189,7 @@ def _characters(terms: Terms, term: Term) -> Term:
         if isinstance(part, Concat):
             inner = [part.head, part.tail]
         elif isinstance(part, Union):
-            inner = part.options
+            inner = list(part.options)
         elif isinstance(part, Repeat):
             inner = [part.body]
         elif isinstance(part, Chars) or part is terms.empty:
