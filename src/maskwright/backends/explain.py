@@ -39,11 +39,14 @@ class Rejection:
     found: str | None  # in words; None if the text stops too early
     expected: list[str]  # in words
 
+    @property
+    def cause(self) -> str:
+        return "the text stops too early" if self.found is None else f"{self.found} is not allowed here"
+
     def __str__(self) -> str:
-        cause = "the text stops too early" if self.found is None else f"{self.found} is not allowed here"
         *others, last = self.expected
         choices = f"{', '.join(others)} or {last}" if others else last
-        return f"{self.place}: {cause}\n{self.excerpt}\nexpected {choices}"
+        return f"{self.place}: {self.cause}\n{self.excerpt}\nexpected {choices}"
 
 
 class Checker:

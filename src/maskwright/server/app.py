@@ -22,6 +22,7 @@ from maskwright.server.api.responses import ResponseWriter
 from maskwright.server.api.writer import Json
 from maskwright.server.errors import ApiError
 from maskwright.server.gate import Gate, too_large
+from maskwright.server.playground.routes import add_playground
 from maskwright.server.reply import Reply, error_response, json_response
 from maskwright.server.service import Job, Service, shutting_down
 from maskwright.server.settings import ServerSettings
@@ -42,6 +43,7 @@ def create_app(llm: LLM, settings: ServerSettings) -> FastAPI:
     app.add_middleware(Gate, settings=settings)
     _add_generation_routes(app, service)
     _add_status_routes(app, service)
+    add_playground(app, service)
     _add_error_handlers(app, service, settings)
     _document_bodies(app)
     return app

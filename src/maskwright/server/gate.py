@@ -6,6 +6,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from maskwright.server.errors import ApiError
+from maskwright.server.playground.files import PAGE_FILES
 from maskwright.server.reply import error_response
 from maskwright.server.settings import ServerSettings
 
@@ -21,7 +22,7 @@ class Gate:
 
     def _refusal(self, scope: Scope) -> ApiError | None:
         headers = Headers(scope=scope)
-        if scope["path"] != "/health" and not self._has_key(headers):
+        if scope["path"] not in ("/health", *PAGE_FILES) and not self._has_key(headers):
             message = "the API key is missing or wrong: send it as 'Authorization: Bearer KEY'"
             return ApiError(message, status=401, code="invalid_api_key")
         if int(headers.get("content-length", 0)) > self._settings.max_body_bytes:
