@@ -13,5 +13,9 @@ class RequestError(ValueError):
         self.param = param
 
 
+class PromptTooLongError(RequestError):
+    """The prompt leaves no room for an output."""
+
+
 class GenerationError(RuntimeError):
     """A request that had started cannot go on."""

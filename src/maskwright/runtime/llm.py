@@ -17,6 +17,7 @@ from tqdm.auto import tqdm
 from maskwright.backends.compiler import Compiler
 from maskwright.backends.selection import parse_backend
 from maskwright.kernels.apply import apply_bitmask
+from maskwright.limits import DEFAULT_LIMITS, Limits
 from maskwright.runtime.defaults import DEFAULT_MODEL
 from maskwright.runtime.errors import ModelError, RequestError
 from maskwright.runtime.kv_cache import CachePool
@@ -61,6 +62,7 @@ class LLM:
         jump_forward: bool = True,
         finish_within_budget: bool = False,
         disk_cache: bool = True,
+        limits: Limits = DEFAULT_LIMITS,
     ) -> None:
         _check_positive(
             max_model_len=max_model_len,
@@ -80,7 +82,7 @@ class LLM:
         self.device = loaded.device
         self.tokenizer = load_tokenizer(tokenizer or model, hub_options)
         self.vocabulary = _read_vocabulary(self.tokenizer, loaded)
-        self.compiler = Compiler(self.vocabulary, guided_decoding_backend, disk_cache=disk_cache)
+        self.compiler = Compiler(self.vocabulary, guided_decoding_backend, disk_cache=disk_cache, limits=limits)
         cache_bytes = kv_cache_memory_bytes or _default_cache_bytes(loaded.device, gpu_memory_utilization)
         cache_tokens = cache_bytes // loaded.cache_bytes_per_token
         self.max_model_len = _fit_context(max_model_len, loaded.context_length, cache_tokens)
@@ -167,9 +169,13 @@ class LLM:
 
     def submit(self, request: Request, is_watched: bool = False) -> Stream:
         """Queue a prepared request. This does not block. No draft delays the first token of one that `is_watched`."""
-        stream = Stream(request, self, is_watched)
-        self._loop.submit([stream])
-        return stream
+        return self.submit_together([request], is_watched)[0]
+
+    def submit_together(self, requests: Sequence[Request], is_watched: bool = False) -> list[Stream]:
+        """`submit` for several requests of one caller. They count as one when slots and time are shared out."""
+        streams = [Stream(request, self, is_watched) for request in requests]
+        self._loop.submit(streams)
+        return streams
 
     def stream(self, prompt: Prompt, sampling_params: SamplingParams | None = None) -> Stream:
         return self.submit(self.prepare(prompt, sampling_params), is_watched=True)

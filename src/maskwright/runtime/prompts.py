@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
-from maskwright.runtime.errors import RequestError
+from maskwright.runtime.errors import PromptTooLongError, RequestError
 from maskwright.runtime.sampling_params import check_unicode
 from maskwright.vocabulary import Vocabulary
 
@@ -69,4 +69,4 @@ class PromptReader:
 
     def _too_long(self, size: str, param: str) -> RequestError:
         limit = f"the model's maximum context length is {self._max_model_len} tokens, the output included"
-        return RequestError(f"the prompt is too long: it has {size}, and {limit}", param)
+        return PromptTooLongError(f"the prompt is too long: it has {size}, and {limit}", param)
