@@ -7,6 +7,7 @@ from maskwright.backends.batch import fill_bitmasks
 from maskwright.backends.compiler import Compiler
 from maskwright.backends.protocol import Constraint, Matcher
 from maskwright.errors import ConstraintError
+from maskwright.extras import missing_extra
 from maskwright.frontends.specs import (
     Choice,
     Gbnf,
@@ -64,4 +65,9 @@ __all__ = [
 def __getattr__(name: str) -> object:
     if name not in _LAZY_MODULES:
         raise AttributeError(f"module 'maskwright' has no attribute {name!r}")
-    return getattr(import_module(_LAZY_MODULES[name]), name)
+    try:
+        return getattr(import_module(_LAZY_MODULES[name]), name)
+    except ModuleNotFoundError as error:
+        if (advice := missing_extra(f"maskwright.{name}", error.name)) is None:
+            raise
+        raise ModuleNotFoundError(advice, name=error.name) from error

@@ -167,4 +167,4 @@ compiler.compile(mw.Regex("a"), "outlines")
 """
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=environment)
-    assert "pip install 'maskwright[outlines]'" in result.stderr.splitlines()[-1]
+    assert 'pip install ".[outlines]"' in result.stderr.splitlines()[-1]

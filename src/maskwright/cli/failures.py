@@ -8,19 +8,11 @@ from typing import Final, NoReturn
 import typer
 
 from maskwright.errors import ConstraintError
+from maskwright.extras import missing_extra
 from maskwright.runtime.errors import GenerationError, ModelError, RequestError
 
 TEXT_REJECTED: Final = 1
 BAD_INPUT: Final = 2
-
-_EXTRA_BY_MODULE: Final = {
-    "torch": "local",
-    "transformers": "local",
-    "tqdm": "local",
-    "fastapi": "server",
-    "uvicorn": "server",
-    "prometheus_client": "server",
-}
 
 
 def fail(message: str, status: int = BAD_INPUT) -> NoReturn:
@@ -36,6 +28,6 @@ def reported_errors() -> Iterator[None]:
     except (ConstraintError, ModelError, RequestError, GenerationError) as error:
         fail(str(error))
     except ModuleNotFoundError as error:
-        if error.name not in _EXTRA_BY_MODULE:
+        if (advice := missing_extra("this command", error.name)) is None:
             raise
-        fail(f"this command needs {error.name}: pip install 'maskwright[{_EXTRA_BY_MODULE[error.name]}]'")
+        fail(advice)
