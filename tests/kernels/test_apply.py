@@ -63,7 +63,9 @@ def test_one_row_may_be_one_dimensional():
         assert torch.equal(logits, want)
 
 
-@pytest.mark.parametrize("indices", [[3, 0], (3, 0), np.array([3, 0]), torch.tensor([3, 0], dtype=torch.int32), []])
+@pytest.mark.parametrize(
+    "indices", [[3, 0], (3, 0), np.array([3, 0]), torch.tensor([3, 0], dtype=torch.int32), [], {0, 3}]
+)
 def test_indices_leave_other_rows_alone(indices):
     logits, mask = random_logits(5, 100), random_mask(8, 4, 0.5)
     want = expected(logits, mask, list(indices))
@@ -81,6 +83,16 @@ def test_a_view_changes_in_place_and_nothing_around_it(view, share):
     want[view] = expected(whole[view], mask)
     apply_bitmask(whole[view], mask)
     assert torch.equal(whole, want)
+
+
+@pytest.mark.parametrize("share", [0.5, 0.97])
+def test_reversed_and_unaligned_arrays(share):
+    mask = random_mask(2, 7, share)
+    memory = np.zeros(2 * 200 * 4 + 2, np.uint8)
+    for logits in (np.zeros((2, 200), np.float32)[::-1, ::-1], memory[1:-1].view(np.float32).reshape(2, 200)):
+        apply_bitmask(logits, mask[::-1])
+        assert np.array_equal(logits, expected(torch.zeros(2, 200), mask[::-1]))
+    assert memory[0] == memory[-1] == 0
 
 
 def test_a_large_batch_is_shared_between_threads(request):
@@ -118,6 +130,13 @@ def test_works_on_logits_of_a_model_in_any_grad_mode():
         (np.zeros((2, 4)), random_mask(2, 1, 0), [-1], IndexError, "no row -1"),
         (np.zeros((2, 4)), random_mask(2, 1, 0), [0.5], TypeError, "integer"),
         (np.zeros((2, 4)), random_mask(2, 1, 0), np.array([True, False]), TypeError, "booleans"),
+        (np.zeros((2, 4)), random_mask(2, 1, 0), [0, 2**64], IndexError, "no row"),
+        (np.zeros((2, 4)), random_mask(2, 1, 0), np.zeros((1, 1), int), TypeError, "integer"),
+        (np.zeros(4, ">f4"), random_mask(1, 1, 0), None, TypeError, "floating-point"),
+        (np.zeros(4), np.zeros(1, ">i4"), None, TypeError, "int32"),
+        (np.zeros(()), random_mask(1, 1, 0), None, ValueError, "1-D or 2-D"),
+        (np.zeros(4), np.zeros((1, 1, 1), np.int32), None, ValueError, "1-D or 2-D"),
+        (torch.zeros(4).expand(2, 4), random_mask(2, 1, 0), [0], ValueError, "share memory"),
     ],
 )
 def test_misuse_raises_and_changes_nothing(logits, mask, indices, error, message):

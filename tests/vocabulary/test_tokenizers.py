@@ -142,6 +142,24 @@ def test_added_tokens(smollm_tokenizer):
         Vocabulary.from_tokenizer(tokenizer, [2], size=first - 1)
 
 
+@pytest.mark.parametrize("is_normalized", [False, True])
+def test_each_token_spells_what_the_decoder_writes(is_normalized):
+    tokenizer = Tokenizer(models.BPE({"</s>": 0, "a": 1, "<0x0a>": 2, "<0x0G>": 3}, [], byte_fallback=True))
+    tokenizer.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Lowercase()])
+    tokenizer.decoder = llama2_decoder()
+    tokenizer.add_tokens([AddedToken("Added", normalized=is_normalized)])
+    vocabulary = Vocabulary.from_tokenizer(tokenizer, [0])
+    for token in range(1, 5):
+        assert vocabulary.decode([1, token]).decode() == tokenizer.decode([1, token])
+    assert vocabulary.encode(vocabulary.tokens[4]) == [4]
+
+
+def test_an_encoding_kept_as_model(llama3_tokenizer, llama3_vocabulary):
+    """As in the code that Kimi's and Llama's tokenizers come with."""
+    wrapper = SimpleNamespace(tokenizer=None, model=llama3_tokenizer)
+    assert Vocabulary.from_tokenizer(wrapper, llama3_vocabulary.eos_token_ids).tokens == llama3_vocabulary.tokens
+
+
 def test_ids_with_gaps():
     tokenizer = Tokenizer(models.BPE({"a": 0, "b": 3}, []))
     tokenizer.decoder = decoders.ByteLevel()

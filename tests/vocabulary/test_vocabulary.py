@@ -25,6 +25,12 @@ def test_a_single_end_token_needs_no_list():
         ([b"a", None], {"eos_token_ids": [-1]}, ValueError, "end token -1 is outside"),
         ([b"a", None], {"eos_token_ids": [1], "special_tokens": {"x": 5}}, ValueError, "special token 5"),
         ([None, b"a", b"b"], {"eos_token_ids": [0], "size": 2}, ValueError, "too small"),
+        ([b"a", None], {"eos_token_ids": [1], "size": -2}, ValueError, "too small"),
+        ([b"a", None], {"eos_token_ids": [1], "size": 2.0}, TypeError, "integer"),
+        ([b"a", None], {"eos_token_ids": "1"}, TypeError, "integer"),
+        ([b"a", None], {"eos_token_ids": [1], "special_tokens": {b"x": 1}}, TypeError, "as a str"),
+        ([b"a", None], {"eos_token_ids": [1], "special_tokens": {"x": 1.0}}, TypeError, "integer"),
+        ({b"b": 1, b"a": 0}, {"eos_token_ids": [2], "size": 3}, TypeError, "order of their ids"),
     ],
 )
 def test_bad_input(tokens, options, error, message):
@@ -44,6 +50,16 @@ def test_a_plain_list_encodes_by_longest_match_as_far_as_it_can():
     assert vocabulary.encode("aabé".encode()) == [0, 2, 3, 4]
     assert vocabulary.encode(b"\xa9ab\xc3") == [4, 2, 3]
     assert vocabulary.encode(b"abxa") == vocabulary.encode(b"ab\xffa") == [2]
+
+
+def test_misuse_of_encode_and_decode():
+    vocabulary = Vocabulary([None, b"a"], [0], encode_text=lambda text: [-1])
+    assert vocabulary.encode(b"a") == [1]
+    with pytest.raises(TypeError, match="takes bytes"):
+        vocabulary.encode("a")
+    for token in (-1, 2):
+        with pytest.raises(IndexError, match="outside the vocabulary"):
+            vocabulary.decode([token])
 
 
 def test_a_tokenizer_that_miswrites_is_not_believed():

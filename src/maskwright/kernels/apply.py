@@ -88,20 +88,28 @@ def _as_tables(logits: Any, mask: Any, indices: Any) -> tuple[Any, Any]:
         raise ValueError(
             f"the logits and the mask must be 1-D or 2-D, not {tuple(logits.shape)} and {tuple(mask.shape)}"
         )
+    strides = logits.strides if isinstance(logits, np.ndarray) else logits.stride()
+    if (
+        0 in strides
+        and 0 not in logits.shape
+        and any(n > 1 and not step for n, step in zip(logits.shape, strides, strict=True))
+    ):
+        raise ValueError("the logits are an expanded view, whose entries share memory: mask a copy")
     if indices is None and len(logits) != len(mask):
         raise ValueError(f"the logits have {len(logits)} rows and the mask has {len(mask)}; slice one, or pass indices")
     return logits, mask
 
 
 def _checked_rows(indices: Any, logits: Any, mask: Any) -> Any:
-    listed = indices.tolist() if hasattr(indices, "tolist") else indices
     limit = min(len(logits), len(mask))
-    for row in listed:
+    rows = []
+    for row in indices.tolist() if hasattr(indices, "tolist") else indices:
         if isinstance(row, bool):
             raise TypeError("the indices must be row numbers, not booleans")
-        if not 0 <= operator.index(row) < limit:
+        rows.append(operator.index(row))
+        if not 0 <= rows[-1] < limit:
             raise IndexError(f"there is no row {row}: the logits have {len(logits)} rows and the mask has {len(mask)}")
-    return np.array(listed, dtype=np.int64)
+    return np.array(rows, dtype=np.int64)
 
 
 def _is_tensor(value: object) -> bool:

@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable
 from typing import Any, Final
 
-from maskwright.vocabulary.sentence_piece import BYTE_PIECES
 from maskwright.vocabulary.table import TokenTable
 
 Step = dict[str, Any]  # one stage of a normalizer, pre-tokenizer or decoder, as in tokenizer.json
@@ -20,6 +19,7 @@ def _byte_level_alphabet() -> dict[int, int]:
 
 
 _BYTE_LEVEL_ALPHABET: Final = _byte_level_alphabet()
+_BYTE_PIECE: Final = re.compile("<0x[0-9A-Fa-f]{2}>")
 
 
 def read_tokenizers(tokenizer: Any) -> TokenTable:
@@ -31,10 +31,14 @@ def read_tokenizers(tokenizer: Any) -> TokenTable:
         pieces += map(model.id_to_token, range(len(pieces), last_id + 1))
     added_tokens = tokenizer.get_added_tokens_decoder()
     special_tokens = {added.content: token for token, added in added_tokens.items() if added.special}
-    added_ids = {added.content: token for token, added in added_tokens.items() if not added.special}
+    # The decoder is given an added token as the normalizer left it, so Llama's get a space in front.
+    added_bytes = {
+        token: spell(tokenizer.id_to_token(token)) for token, added in added_tokens.items() if not added.special
+    }
+    added_ids = {spelled.decode(errors="replace"): token for token, spelled in added_bytes.items() if spelled}
     encoder = _VerbatimEncoder(tokenizer, added_ids)
     table = TokenTable([spell(piece) if piece else None for piece in pieces], special_tokens, encoder.encode)
-    table.set_tokens((token, spell(content)) for content, token in added_ids.items())
+    table.set_tokens(added_bytes.items())
     return table
 
 
@@ -62,11 +66,11 @@ def _speller(model: Any, decoder: list[Step]) -> Callable[[str], bytes]:
             continue  # removes the dummy prefix from a whole text, which a continuation does not have
         elif step["type"] not in ("ByteFallback", "Fuse"):
             raise _inexact(f"what its {step['type']} decoder writes for a token depends on the tokens around it")
-    byte_pieces = BYTE_PIECES if "ByteFallback" in kinds else {}
+    has_byte_fallback = "ByteFallback" in kinds
 
     def spell(piece: str) -> bytes:
-        if piece in byte_pieces:
-            return byte_pieces[piece]
+        if has_byte_fallback and _BYTE_PIECE.fullmatch(piece):
+            return bytes.fromhex(piece[3:5])
         for old, new in replacements:
             piece = piece.replace(old, new)
         return piece.encode()

@@ -7,8 +7,8 @@ from maskwright.vocabulary.hugging_face import read_tokenizers
 from maskwright.vocabulary.sentence_piece import piece_bytes, read_sentencepiece
 from maskwright.vocabulary.table import TokenTable
 
-# Where transformers, mistral-common and vLLM keep the tokenizer that they wrap.
-_WRAPPED_ATTRIBUTES: Final = ("backend_tokenizer", "sp_model", "instruct_tokenizer", "tokenizer", "_model")
+# Where transformers, mistral-common, the hosts and models' own code (Kimi, Llama) keep the tokenizer that they wrap.
+_WRAPPED_ATTRIBUTES: Final = ("backend_tokenizer", "sp_model", "instruct_tokenizer", "tokenizer", "_model", "model")
 _MAX_WRAPPERS: Final = 6
 
 
@@ -20,7 +20,8 @@ def read_tokenizer(tokenizer: Any) -> TokenTable:
             if hasattr(tokenizer, "all_special_ids"):
                 _apply_transformers_settings(table, tokenizer)
             return table
-        inner = next((getattr(inner, name) for name in _WRAPPED_ATTRIBUTES if hasattr(inner, name)), None)
+        wrapped = (getattr(inner, name, None) for name in _WRAPPED_ATTRIBUTES)
+        inner = next((candidate for candidate in wrapped if candidate is not None), None)
     raise TypeError(
         f"cannot read token bytes from a {type(tokenizer).__name__}: pass a tokenizer of transformers, tokenizers, "
         "tiktoken, sentencepiece or mistral-common, or give Vocabulary a list of each token's bytes"
@@ -84,7 +85,7 @@ def _apply_transformers_settings(table: TokenTable, tokenizer: Any) -> None:
                 table.set_tokens([(token, piece_bytes(added.content))])
     known_ids = set(table.special_tokens.values())
     for token in tokenizer.all_special_ids:
-        if token not in known_ids:
+        if token is not None and token not in known_ids:
             table.add_special_token(tokenizer.convert_ids_to_tokens([token])[0], token)
     if tokenizer.eos_token_id is not None:
         table.eos_token_id = tokenizer.eos_token_id

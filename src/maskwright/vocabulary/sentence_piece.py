@@ -5,7 +5,6 @@ from typing import Any, Final
 from maskwright.vocabulary.table import TokenTable
 
 SPACE_MARK: Final = "▁"
-BYTE_PIECES: Final = {f"<0x{byte:02X}>": bytes([byte]) for byte in range(256)}
 
 # Protobuf merges a message that is appended to another. This one sets, in ModelProto.normalizer_spec (field 3),
 # precompiled_charsmap (2) to nothing, and add_dummy_prefix (3) and remove_extra_whitespaces (4) to false.
@@ -25,6 +24,6 @@ def read_sentencepiece(model: Any) -> TokenTable:
         if is_control:
             special_tokens[pieces[token]] = token
         elif is_byte:
-            tokens[token] = BYTE_PIECES[pieces[token]]
+            tokens[token] = bytes.fromhex(pieces[token][3:5])  # "<0x0A>"
     verbatim_model = type(model)(model_proto=model.serialized_model_proto() + _NO_NORMALIZATION)
     return TokenTable(tokens, special_tokens, verbatim_model.encode, model.eos_id() if model.eos_id() >= 0 else None)

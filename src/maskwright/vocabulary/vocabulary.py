@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable, Iterable, Mapping
-from typing import Final
+from collections.abc import Callable, Iterable, Mapping, Set
+from typing import Final, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,7 +39,11 @@ class Vocabulary:
         self.eos_token_ids: tuple[int, ...] = tuple(dict.fromkeys(map(operator.index, end_ids)))
         if not self.eos_token_ids:
             raise ValueError("a vocabulary needs at least one end token: pass eos_token_ids")
-        self.special_tokens: dict[str, int] = dict(special_tokens or {})
+        self.special_tokens: dict[str, int] = {
+            text: operator.index(token) for text, token in dict(special_tokens or {}).items()
+        }
+        if not all(isinstance(text, str) for text in self.special_tokens):
+            raise TypeError("special_tokens maps the text of each token, as a str, to its id")
         for role, ids in (("end", self.eos_token_ids), ("special", tuple(self.special_tokens.values()))):
             for token in ids:
                 if not 0 <= token < self.size:
@@ -81,6 +85,8 @@ class Vocabulary:
 
         Their bytes join to `text`, or to a prefix of it where the vocabulary cannot spell the rest.
         """
+        if not isinstance(text, bytes):
+            raise TypeError(f"encode takes bytes, not {type(text).__name__}")
         try:
             return self._encode_characters(text.decode(), text)
         except UnicodeDecodeError:
@@ -97,7 +103,10 @@ class Vocabulary:
     def decode(self, token_ids: Iterable[int]) -> bytes:
         """The bytes that these tokens spell. Special tokens spell nothing."""
         tokens = self.tokens
-        return b"".join([tokens[token] or b"" for token in token_ids])
+        return b"".join([(tokens[id] or b"") if 0 <= id < self.size else self._refuse(id) for id in token_ids])
+
+    def _refuse(self, token: int) -> NoReturn:
+        raise IndexError(f"token {token} is outside the vocabulary of {self.size} ids")
 
     def _encode_characters(self, text: str, text_bytes: bytes) -> list[int]:
         if self._encode_text is None or not text:
@@ -106,7 +115,7 @@ class Vocabulary:
         ids = self._encode_text(text)
         offset = 0
         for index, token in enumerate(ids):
-            spelled = self.tokens[token] if token < self.size else None
+            spelled = self.tokens[token] if 0 <= token < self.size else None
             if spelled is None or not text_bytes.startswith(spelled, offset):
                 ids = ids[:index]
                 break
@@ -135,6 +144,8 @@ class Vocabulary:
 
 def _sized_tokens(given: Iterable[bytes | None], size: int | None) -> list[bytes | None]:
     """A checked copy of the tokens, `size` long, with None in place of empty bytes."""
+    if isinstance(given, Mapping | Set):
+        raise TypeError(f"the tokens must be listed in the order of their ids, not given as a {type(given).__name__}")
     entries: list[object] = list(given)
     if not set(map(type, entries)) <= {bytes, type(None)}:
         index = next(i for i, entry in enumerate(entries) if entry is not None and type(entry) is not bytes)
@@ -142,7 +153,7 @@ def _sized_tokens(given: Iterable[bytes | None], size: int | None) -> list[bytes
     tokens: list[bytes | None] = [entry or None for entry in entries]  # type: ignore[misc]
     if size is None:
         return tokens
-    if size < 1 or any(tokens[size:]):
+    if operator.index(size) < 1 or any(tokens[size:]):
         raise ValueError(f"size {size} is too small for these {len(tokens)} tokens: it is the width of the logits")
     del tokens[size:]
     tokens += [None] * (size - len(tokens))

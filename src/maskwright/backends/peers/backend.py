@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
-from maskwright.backends.peers.cursor import Adapter, Compiled, Cursor
-from maskwright.backends.peers.masks import scratch_row
+from maskwright.backends.peers.cursor import Adapter, Compiled, Cursor, scratch_row
 from maskwright.backends.peers.reasoning import compile_reasoning
 from maskwright.backends.peers.special_literals import allow_special_literals
 from maskwright.backends.peers.token_index import TokenIndex

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from maskwright.engine.mask_rows import MaskRow
 from maskwright.errors import ConstraintError
 from maskwright.frontends.specs import ConstraintSpec
+from maskwright.vocabulary import Vocabulary
 
 
 class Cursor(Protocol):
@@ -37,6 +38,10 @@ class Compiled(NamedTuple):
 class Adapter(Protocol):
     def compile(self, spec: ConstraintSpec) -> Compiled:
         """Never given a Reasoning."""
+
+
+def scratch_row(vocabulary: Vocabulary) -> MaskRow:
+    return MaskRow(vocabulary.allocate_bitmask().data.cast("B"))
 
 
 def advance_all(cursor: Cursor, tokens: Sequence[int]) -> bool:

@@ -17,7 +17,6 @@ from maskwright.automata.term import Term
 from maskwright.automata.terms import Terms
 from maskwright.backends.disk_cache import DiskCache
 from maskwright.backends.peers.cursor import Compiled, Cursor, refusal
-from maskwright.backends.peers.masks import allow
 from maskwright.backends.peers.plain_regex import any_of, new_terms, plain_regex, plain_whitespace, write_term
 from maskwright.backends.peers.plain_schemas import PLAIN_KEYWORDS, PlainSchemaRewriter
 from maskwright.backends.peers.schemas import BOUNDS, Schema
@@ -26,6 +25,7 @@ from maskwright.errors import ConstraintError
 from maskwright.frontends.regex.lower import python_regex
 from maskwright.frontends.specs import Choice, ConstraintSpec, JsonSchema, Regex, StructuralTag
 from maskwright.vocabulary import Vocabulary
+from maskwright.vocabulary.bitmasks import allow
 
 _NAME: Final = "outlines"
 _ROLLBACK_WINDOW: Final = 32  # a guide remembers this many tokens; a deeper rollback replays the history

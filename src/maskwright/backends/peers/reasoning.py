@@ -9,13 +9,13 @@ from __future__ import annotations
 from functools import cached_property
 from typing import NamedTuple
 
-from maskwright.backends.peers.cursor import Compiled, Cursor, advance_all
+from maskwright.backends.peers.cursor import Compiled, Cursor, advance_all, scratch_row
 from maskwright.backends.peers.markers import Markers, Move, Phase, Position
-from maskwright.backends.peers.masks import Words, is_set, pack, scratch_row, unpack
 from maskwright.backends.peers.token_index import TokenIndex
 from maskwright.engine.mask_rows import MaskRow
 from maskwright.frontends.reasoning import MAX_BLANK_TOKENS
 from maskwright.frontends.specs import Reasoning
+from maskwright.vocabulary.bitmasks import Words, is_set, pack, unpack
 
 
 def compile_reasoning(spec: Reasoning, answer: Compiled | None, index: TokenIndex) -> Compiled:

@@ -9,11 +9,11 @@ import json
 import re
 from typing import NamedTuple
 
-from maskwright.backends.peers.cursor import Compiled, Cursor, advance_all
-from maskwright.backends.peers.masks import allow, scratch_row
+from maskwright.backends.peers.cursor import Compiled, Cursor, advance_all, scratch_row
 from maskwright.engine.mask_rows import MaskRow
 from maskwright.frontends.specs import ConstraintSpec, Gbnf, Lark, StructuralTag
 from maskwright.vocabulary import Vocabulary
+from maskwright.vocabulary.bitmasks import allow
 
 
 class _Spelling(NamedTuple):

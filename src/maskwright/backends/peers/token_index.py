@@ -5,8 +5,8 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from maskwright.backends.peers.masks import Words, text_words, unpack, words_of
 from maskwright.vocabulary import Vocabulary
+from maskwright.vocabulary.bitmasks import Words, text_words, unpack, words_of
 
 BLANK_BYTES: Final = b" \t\r\n"
 _NO_BYTE: Final = -1

@@ -6,14 +6,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from maskwright.engine.mask_rows import MaskRow
-from maskwright.vocabulary import Vocabulary
+from maskwright.vocabulary.vocabulary import Vocabulary
 
 Words: TypeAlias = NDArray[np.int32]
-
-
-def scratch_row(vocabulary: Vocabulary) -> MaskRow:
-    return MaskRow(vocabulary.allocate_bitmask().data.cast("B"))
 
 
 def pack(allowed: NDArray[np.bool_]) -> Words:
