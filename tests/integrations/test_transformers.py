@@ -86,6 +86,11 @@ def test_a_budget_closes_the_output(generate, compiler):
     assert all(isinstance(json.loads(text), str) for text in generate(processor, PROMPTS, max_new_tokens=12))
 
 
+def test_an_option_that_forbids_all_allowed_tokens_is_an_error(generate, compiler):
+    with pytest.raises(ConstraintError, match="no token left"):
+        generate(LogitsProcessor(compiler.compile(Choice(["7"]))), PROMPTS, min_new_tokens=2, max_new_tokens=2)
+
+
 @pytest.fixture
 def abc():
     return LogitsProcessor(Compiler(Vocabulary([b"a", b"b", b"c", None], [3])).compile(Regex("abc")))
@@ -114,3 +119,33 @@ def test_one_row_with_the_generated_tokens_alone(abc):
         assert abc(tokens, torch.zeros(4)).isfinite().nonzero().flatten().tolist() == [expected]
     with pytest.raises(ConstraintError, match="does not allow"):
         abc([1], torch.zeros(4))
+
+
+def test_a_finished_row_keeps_a_token_that_an_earlier_processor_forbade(abc):
+    for length in range(5):
+        allowed(abc, [2, 0, 1, 2, 3][: length + 1])
+    scores = torch.tensor([[0, 0, 0, -torch.inf]])  # as no_repeat_ngram_size leaves a row of padding
+    assert abc(torch.tensor([[2, 0, 1, 2, 3, 3]]), scores).isfinite().tolist() == [[False, False, False, True]]
+
+
+def test_padding_may_lie_outside_the_vocabulary(abc):
+    abc(torch.tensor([[0], [1]]), torch.zeros(2, 4))
+    assert abc(torch.tensor([[0, 0], [1, 9]]), torch.zeros(2, 4)).argmax(1).tolist() == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("input_ids", "scores"),
+    [
+        ([[0], [0]], torch.zeros(1, 4)),
+        ([0], torch.zeros(1, 4)),
+        ([[0]], torch.zeros(4)),
+        ([[[0]]], torch.zeros(1, 1, 4)),
+        ([[0.5]], torch.zeros(1, 4)),
+        ([[0]], torch.zeros(1, 3)),
+        ([[0]], torch.zeros(1, 4, dtype=torch.int32)),
+    ],
+)
+def test_misuse_is_an_exception(abc, input_ids, scores):
+    with pytest.raises((TypeError, ValueError)):
+        abc(torch.tensor(input_ids), scores)
+    assert allowed(abc, [2]) == [0]

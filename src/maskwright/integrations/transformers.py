@@ -28,6 +28,8 @@ class LogitsProcessor(ConstraintProcessor):
     starts a new generation. One processor serves one generation at a time.
 
     With `max_tokens`, which should equal `max_new_tokens`, the output is closed in time.
+
+    transformers' continuous batching (`cache_implementation="paged"`) never calls a `logits_processor`.
     """
 
     def __init__(self, constraint: Constraint, max_tokens: int | None = None) -> None:
@@ -48,13 +50,20 @@ class LogitsProcessor(ConstraintProcessor):
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:
         """Masked scores. With one row of scores, as vLLM passes it, `input_ids` holds the generated tokens alone."""
-        ids = np.asarray(input_ids.cpu() if hasattr(input_ids, "cpu") else input_ids, dtype=np.int64)
+        ids = np.asarray(input_ids.cpu() if hasattr(input_ids, "cpu") else input_ids)
+        if ids.size and ids.dtype.kind not in "iu":
+            raise TypeError(f"input_ids must be integers, not {ids.dtype}")
+        ids = ids.astype(np.int64, copy=False)
+        if ids.ndim not in (1, 2) or ids.ndim != scores.ndim or ids.shape[:-1] != tuple(scores.shape[:-1]):
+            raise ValueError(f"input_ids of shape {ids.shape} do not go with scores of shape {tuple(scores.shape)}")
+        if scores.shape[-1] <= self._vocabulary.eos_token_ids[0]:
+            raise ValueError(f"scores for {scores.shape[-1]} tokens do not go with {self._vocabulary}")
         masked = scores.copy() if isinstance(scores, np.ndarray) else scores.clone()  # generate may return its own
         if scores.ndim == 1:
             if self._prompt_length or not self._prompts:
                 self._begin([ids[:0]])
             self._mask([ids], masked[None])
-        else:
+        elif len(ids):
             rows = list(ids)
             if not self._continues(rows):
                 self._begin(rows)
@@ -87,13 +96,29 @@ class LogitsProcessor(ConstraintProcessor):
         self._seen.update(keys)
         mask = self._vocabulary.allocate_bitmask(len(rows))
         fill_bitmasks([None if each is None or each.is_terminated else each for each in matchers], mask)
+        finished = []
         for index, matcher in enumerate(matchers):
             if matcher is None or matcher.is_terminated:
-                mask[index] = 0
-                # A finished row is still sampled from, so it keeps a token. A dead beam keeps none, and never wins.
-                for token in self._vocabulary.eos_token_ids if matcher is not None or index in padded else ():
-                    mask.view(np.uint32)[index, token // 32] |= np.uint32(1 << token % 32)
+                mask[index] = 0  # a dead beam keeps no token, and never wins
+                if matcher is not None or index in padded:
+                    finished.append(index)
         apply_bitmask(scores, mask)
+        # A finished row is still sampled from, so it keeps a token, whatever earlier processors forbade.
+        for index in finished:
+            scores[index, self._vocabulary.eos_token_ids[0]] = 0
+        self._check_choice(rows, scores)
+
+    def _check_choice(self, rows: list[_Row], scores: Any) -> None:
+        """From a row of minus infinities, greedy search would take token 0."""
+        best = (scores.max(1) if isinstance(scores, np.ndarray) else scores.amax(1)).tolist()
+        if -np.inf in best:
+            able = {self._prompt_of(row) for row, score in zip(rows, best, strict=True) if score != -np.inf}
+            for index, row in enumerate(rows):
+                if self._prompt_of(row) not in able:
+                    raise ConstraintError(
+                        f"row {index} has no token left: another option, such as min_new_tokens, bad_words_ids or "
+                        "no_repeat_ngram_size, forbids all that the constraint allows"
+                    )
 
     def _follow(self, row: _Row) -> Matcher | None:
         generated = row[self._prompt_length :]
@@ -107,7 +132,7 @@ class LogitsProcessor(ConstraintProcessor):
         for token in generated.tolist():
             if matcher.is_terminated:
                 break  # padding follows
-            if not matcher.accept(token):
+            if not (0 <= token < self._vocabulary.size and matcher.accept(token)):
                 return None
         return matcher
 

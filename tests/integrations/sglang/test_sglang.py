@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import jsonschema
@@ -90,6 +91,19 @@ def test_rollback_and_a_refused_token(create_backend, encode):
     assert follows(grammar, [*encode("yes"), 2])
     grammar.rollback(2)
     assert allowed(grammar) == at_start
+
+
+def test_a_limit_under_speculation_fails_the_request_and_not_the_scheduler(create_backend, encode, monkeypatch):
+    from sglang.srt.speculative import spec_utils
+
+    monkeypatch.setenv("MASKWRIGHT_LIMITS", '{"step_work": 0}')
+    grammar = grammar_for(create_backend(), "regex", "[ab]*a[ab]{5}")
+    drafts = torch.tensor([[0, 2, *encode("a")]])  # the end token is all that a failed request's mask holds
+    children, siblings = torch.tensor([[1, 2, -1]]), torch.tensor([[-1, -1, -1]])
+    mask, _ = spec_utils.generate_token_bitmask([SimpleNamespace(grammar=grammar)], children, siblings, drafts, WIDTH)
+    assert mask[0].tolist() == [1 << 2] + [0] * (WIDTH // 32 - 1)
+    with pytest.raises(ValueError, match="step_work"):
+        grammar.accept_token(2)
 
 
 def test_a_bad_constraint_names_its_place(create_backend):

@@ -1,6 +1,8 @@
 """SGLang's grammar backend and grammar object, on the native engine."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
+from functools import cache, partial, wraps
 from typing import Any
 
 import torch
@@ -14,24 +16,26 @@ from sglang.srt.constrained.reasoner_grammar_backend import ReasonerGrammarBacke
 from sglang.srt.constrained.torch_ops.token_filter_torch_ops import set_token_filter_torch
 from sglang.srt.parser.reasoning_parser import ReasoningParser
 from sglang.srt.runtime_context import get_serving
+from sglang.srt.speculative import spec_utils
 from sglang.srt.utils.common import is_pin_memory_available
 
 from maskwright.backends.compiler import Compiler
-from maskwright.backends.protocol import Constraint
 from maskwright.errors import ConstraintError
-from maskwright.frontends.specs import ConstraintSpec, Grammar, JsonSchema, Regex
+from maskwright.frontends.specs import ConstraintSpec, Grammar, Regex
 from maskwright.integrations.hosted import HostedMatcher
-from maskwright.integrations.sglang.tags import read_tag
+from maskwright.integrations.settings import host_limits
+from maskwright.integrations.sglang.constraints import ANY_JSON, read_schema, read_tag
 from maskwright.kernels.apply import apply_bitmask
 from maskwright.vocabulary import Vocabulary
 
-_ANY_JSON = "$$ANY$$"
+_is_speculating = ContextVar("is_speculating", default=False)
 
 
 def create_backend(tokenizer: Any, vocab_size: int, eos_token_ids: set[int] | None) -> Any:
     settings = get_serving()
     end_ids = sorted({*(eos_token_ids or ()), tokenizer.eos_token_id} - {None})
-    backend = Backend(Vocabulary.from_tokenizer(tokenizer, end_ids, vocab_size), _whitespace_options(settings))
+    backend = Backend(Vocabulary.from_tokenizer(tokenizer, end_ids, vocab_size), settings)
+    _mark_speculation()
     if settings.reasoning_parser:
         # SGLang adds this wrapper to its own backends only.
         parser = ReasoningParser(model_type=settings.reasoning_parser, stream_reasoning=False, tokenizer=tokenizer)
@@ -40,14 +44,20 @@ def create_backend(tokenizer: Any, vocab_size: int, eos_token_ids: set[int] | No
     return backend
 
 
-def _whitespace_options(settings: Any) -> dict[str, Any]:
-    if settings.constrained_json_whitespace_pattern is not None:
-        return {"whitespace_pattern": settings.constrained_json_whitespace_pattern}
-    if settings.constrained_json_disable_any_whitespace:
-        return {"whitespace": "spaced"}
-    if settings.constrained_json_max_whitespace_cnt is not None:
-        return {"whitespace_pattern": rf"[ \t\n\r]{{0,{settings.constrained_json_max_whitespace_cnt}}}"}
-    return {}
+@cache
+def _mark_speculation() -> None:
+    """SGLang ends a request whose sampled token raises, but does not survive an exception for a draft token."""
+    traverse_tree = spec_utils.traverse_tree
+
+    @wraps(traverse_tree)
+    def traverse(*arguments: Any, **keywords: Any) -> Any:
+        before = _is_speculating.set(True)
+        try:
+            return traverse_tree(*arguments, **keywords)
+        finally:
+            _is_speculating.reset(before)
+
+    spec_utils.traverse_tree = traverse
 
 
 class _Masks:
@@ -73,15 +83,18 @@ class _Uncached:
 
 
 class GrammarObject(_Masks, BaseGrammarObject):  # type: ignore[misc]
-    def __init__(self, constraint: Constraint, kind: str) -> None:
+    def __init__(self, hosted: HostedMatcher, kind: str) -> None:
         super().__init__()
-        self._hosted = HostedMatcher(constraint)
+        self._hosted = hosted
         self.grammar_stats = GrammarStats(dispatch_type=kind)
 
     def accept_token(self, token: int) -> None:
         self.current_token = token
-        if not self._hosted.accept(token):
-            raise ValueError(f"the constraint does not allow token {token} here")
+        if self._hosted.accept(token):
+            return
+        if not _is_speculating.get():
+            raise ValueError(self._hosted.failure or f"the constraint does not allow token {token} here")
+        self._hosted.pass_over()
 
     def rollback(self, k: int) -> None:
         self._hosted.rollback(k)
@@ -94,21 +107,21 @@ class GrammarObject(_Masks, BaseGrammarObject):  # type: ignore[misc]
 
     def copy(self) -> "GrammarObject":
         """A grammar at the start, for another request."""
-        return GrammarObject(self._hosted.constraint, self.grammar_stats.dispatch_type)
+        return GrammarObject(self._hosted.restarted(), self.grammar_stats.dispatch_type)
 
 
 class Backend(_Masks, _Uncached, BaseGrammarBackend):  # type: ignore[misc]
     is_support_token_filter = True
     set_token_filter = staticmethod(set_token_filter_torch)
 
-    def __init__(self, vocabulary: Vocabulary, whitespace_options: dict[str, Any]) -> None:
+    def __init__(self, vocabulary: Vocabulary, settings: Any) -> None:
         super().__init__()
-        self._compiler = Compiler(vocabulary)
-        self._whitespace_options = whitespace_options
-        self._compiler.compile(self._read_schema(_ANY_JSON))  # a bad whitespace setting shows at start-up
+        self._compiler = Compiler(vocabulary, limits=host_limits())
+        self._settings = settings
+        self._compiler.compile(read_schema(ANY_JSON, settings))  # a bad whitespace setting shows at start-up
 
     def dispatch_json(self, key_string: str) -> Any:
-        return self._dispatch("json", self._read_schema, key_string)
+        return self._dispatch("json", partial(read_schema, settings=self._settings), key_string)
 
     def dispatch_regex(self, key_string: str) -> Any:
         return self._dispatch("regex", Regex, key_string)
@@ -117,14 +130,11 @@ class Backend(_Masks, _Uncached, BaseGrammarBackend):  # type: ignore[misc]
         return self._dispatch("ebnf", Grammar, key_string)
 
     def dispatch_structural_tag(self, key_string: str) -> Any:
-        return self._dispatch("structural_tag", read_tag, key_string)
-
-    def _read_schema(self, text: str) -> JsonSchema:
-        return JsonSchema(True if text == _ANY_JSON else text, **self._whitespace_options)
+        return self._dispatch("structural_tag", partial(read_tag, settings=self._settings), key_string)
 
     def _dispatch(self, kind: str, read: Callable[[str], ConstraintSpec], text: str) -> Any:
         try:
-            return GrammarObject(self._compiler.compile(read(text)), kind)
+            return GrammarObject(HostedMatcher(self._compiler.compile(read(text))), kind)
         except ConstraintError as error:
             return InvalidGrammarObject(str(error))
 

@@ -10,6 +10,7 @@ from vllm.sampling_params import check_json_nesting
 
 from maskwright.backends.compiler import Compiler
 from maskwright.errors import ConstraintError
+from maskwright.integrations.settings import host_limits
 from maskwright.integrations.vllm.constraints import finishes_within_budget, spec_of
 from maskwright.integrations.vllm.grammar import BudgetedGrammar, Grammar
 from maskwright.vocabulary import Vocabulary
@@ -62,7 +63,6 @@ def _compiler_for(model_config: Any, tokenizer: Any) -> Compiler:
             listed = model_config.try_get_generation_config().get("eos_token_id")
             candidates = [tokenizer.eos_token_id, *(listed if isinstance(listed, list) else [listed])]
             end_ids = [token for token in candidates if token is not None]
-            _compilers[tokenizer] = Compiler(
-                Vocabulary.from_tokenizer(tokenizer, end_ids, model_config.get_vocab_size())
-            )
+            vocabulary = Vocabulary.from_tokenizer(tokenizer, end_ids, model_config.get_vocab_size())
+            _compilers[tokenizer] = Compiler(vocabulary, limits=host_limits())
         return _compilers[tokenizer]

@@ -6,8 +6,6 @@ and the drafts are written in the scheduler, at the point where it checks propos
 
 from typing import Any
 
-from maskwright.engine.drafts import PromptIndex
-from maskwright.errors import ConstraintError
 from maskwright.integrations.vllm.plugin import NAME
 
 
@@ -33,11 +31,5 @@ def draft_for(limit: int, request: Any, _proposed: list[int]) -> list[int]:
     structured = request.structured_output_request
     if structured is None or structured.reasoning_ended is False:
         return []
-    grammar = structured.grammar
-    if grammar.prompt is None:
-        grammar.prompt = PromptIndex(grammar.hosted.constraint.vocabulary, request.prompt_token_ids or [])
-    try:
-        drafts: list[int] = grammar.validate_tokens(grammar.hosted.matcher.draft(limit, grammar.prompt))
-    except ConstraintError:
-        return []
+    drafts: list[int] = structured.grammar.hosted.draft(limit, request.prompt_token_ids or [])
     return drafts

@@ -2,22 +2,18 @@
 
 import weakref
 from collections.abc import Collection
-from contextlib import suppress
 from typing import Any
 
 from vllm.v1.request import RequestStatus
 from vllm.v1.structured_output.backend_types import StructuredOutputGrammar
 
 from maskwright.backends.protocol import Constraint
-from maskwright.engine.drafts import PromptIndex
-from maskwright.errors import ConstraintError
 from maskwright.integrations.hosted import HostedMatcher
 
 
 class Grammar(StructuredOutputGrammar):  # type: ignore[misc]
     def __init__(self, constraint: Constraint, stop_token_ids: Collection[int], max_tokens: int | None = None) -> None:
         self.hosted = HostedMatcher(constraint, stop_token_ids, max_tokens)
-        self.prompt: PromptIndex | None = None  # made for the first draft
 
     def accept_tokens(self, request_id: str, tokens: list[int]) -> bool:
         return all(map(self.hosted.accept, tokens))
@@ -80,11 +76,5 @@ class BudgetedGrammar(Grammar):
         spent = request.num_output_tokens
         if request.structured_output_request.reasoning_ended is False:
             spent += self._draft_limit  # the reasoning ends somewhere in this step's drafts
-        if not spent:
-            return
-        # If the answer no longer fits, the limit cuts it off, and the finish reason says so.
-        with suppress(ConstraintError):
-            stop_token_ids = request.sampling_params.all_stop_token_ids
-            hosted = HostedMatcher(self.hosted.constraint, stop_token_ids, max(1, self._budget - spent))
-            if all(map(hosted.accept, self._tokens)):
-                self.hosted = hosted
+        if spent:  # if the answer no longer fits, the limit cuts it off, and the finish reason says so
+            self.hosted.change_budget(max(1, self._budget - spent), self._tokens)

@@ -18,6 +18,7 @@ _CONSTRAINT_FIELDS = {
     "guided_grammar": "grammar",
     "structural_tag": "structural_tag",
 }
+_KINDS_WITH_JSON = {"json", "json_object", "structural_tag"}
 _OLD_FIELDS = [*_CONSTRAINT_FIELDS, "guided_whitespace_pattern", "guided_decoding_backend"]
 
 
@@ -72,9 +73,9 @@ def _rewrite(body: bytes) -> bytes:
     if not fields and not current:
         fields = _json_of_response_format(request.get("response_format"))
     options = _json_options(old)
-    if fields.keys() - {"json", "json_object"}:
+    if fields.keys() - _KINDS_WITH_JSON:
         current |= fields
-    elif fields or current.get("json") is not None or current.get("json_object"):
+    elif fields or any(current.get(kind) not in (None, False) for kind in _KINDS_WITH_JSON):
         current |= fields | options
     if current:
         request["structured_outputs"] = current

@@ -102,9 +102,12 @@ def _select() -> None:
     from vllm.config import VllmConfig
     from vllm.v1.structured_output import backend_xgrammar
 
+    from maskwright.integrations.settings import host_limits
     from maskwright.integrations.vllm.constraints import finishes_within_budget
 
-    finishes_within_budget(None)  # a bad setting shows now
+    # Bad settings show now.
+    finishes_within_budget(None)
+    host_limits()
     rebuild_dataclass(VllmConfig, force=True)  # it holds a copy of the old validator
     validate_with_xgrammar = backend_xgrammar.validate_xgrammar_grammar
 
