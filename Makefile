@@ -7,7 +7,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 SOURCES := setup.py pyproject.toml constraints.txt $(shell find src/maskwright -type f -not -name '*.pyc')
 ENGINE_TESTS := tests/automata tests/engine tests/frontends
 
-.PHONY: demo test lint bench test-vllm test-sglang
+.PHONY: demo test lint hostile bench test-vllm test-sglang
 
 demo: $(VENV)/installed-local
 	@$(BIN)/python examples/eiffel.py
@@ -23,6 +23,9 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	PYTHONPATH=src $(BIN)/lint-imports --no-cache --no-logo
+
+hostile: $(VENV)/installed-dev
+	OPENBLAS_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python -m hostile $(ONLY)
 
 bench: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks masks $(CASES) $(OPTIONS)
