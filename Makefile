@@ -7,9 +7,10 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 SOURCES := setup.py pyproject.toml constraints.txt $(shell find src/maskwright -type f -not -name '*.pyc')
 ENGINE_TESTS := tests/automata tests/engine tests/frontends
 
-.PHONY: demo test lint hostile bench test-vllm test-sglang
+.PHONY: demo test lint hostile bench test-package test-vllm test-sglang
 
-demo: $(VENV)/installed-local
+# With the server too, so that all of the README then works in this environment.
+demo: $(VENV)/installed-server
 	@$(BIN)/python examples/eiffel.py
 
 # The installed package is the compiled one; src holds the same code to run interpreted.
@@ -30,16 +31,21 @@ hostile: $(VENV)/installed-dev
 bench: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks masks $(CASES) $(OPTIONS)
 
+# Builds and installs the last commit several times, in fresh environments.
+test-package: $(VENV)/installed-dev
+	$(BIN)/pytest tests/package/installs.py
+
 # The hosts run live, on the CPU, in environments of their own.
 test-vllm: .venv-vllm-0.33/installed-host
 	.venv-vllm-0.32/bin/python -m pytest tests/integrations/vllm
 	.venv-vllm-0.33/bin/python -m pytest tests/integrations/vllm
+	.venv-vllm-0.33/bin/python -m pytest tests/test_docs.py -k host_vllm
 
 test-sglang: .venv-sglang/installed-host
 	.venv-sglang/bin/python -m pytest tests/integrations/sglang
+	.venv-sglang/bin/python -m pytest tests/test_docs.py -k host_sglang
 
 .venv-%/installed-host: $(SOURCES)
-	@rm -rf build/lib.*
 	$(PYTHON) -m benchmarks.hosts.install $*
 	@touch $@
 
@@ -48,7 +54,7 @@ $(BIN)/python:
 
 $(VENV)/installed: $(SOURCES) | $(BIN)/python
 	@echo "Compiling maskwright, which takes a few minutes" >&2
-	@rm -rf build/lib.* $(WHEELS)
+	@rm -rf $(WHEELS)
 	@$(BIN)/pip wheel --quiet --no-deps --wheel-dir $(WHEELS) . >&2
 	@$(INSTALL) --no-deps --force-reinstall $(WHEELS)/*.whl >&2
 	@touch $@
