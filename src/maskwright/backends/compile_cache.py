@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Callable, Hashable
 from threading import Lock
 from typing import TYPE_CHECKING, Final
+from weakref import WeakSet
 
 if TYPE_CHECKING:
     from maskwright.backends.protocol import Constraint
@@ -14,14 +17,14 @@ ENTRY_BYTES: Final = 512  # the entry, its key and its lock; it also bounds the 
 
 
 class _Entry:
-    """The thread that builds the constraint holds `building` until `constraint` or `error` is set."""
+    """The thread that builds the constraint holds `building` until it is done. An interrupt sets neither result."""
 
     __slots__ = ("building", "constraint", "error", "last_use")
 
     def __init__(self) -> None:
         self.building = Lock()
         self.constraint: Constraint | None = None
-        self.error: BaseException | None = None
+        self.error: Exception | None = None
         self.last_use = 0
 
 
@@ -43,6 +46,7 @@ class CompileCache:
         self._lock = Lock()
         self._next_sweep = 0  # in lookups
         self._newest: Constraint | None = None
+        _CACHES.add(self)
 
     def get(self, key: Hashable, build: Callable[[ConstraintSpec], Constraint], spec: ConstraintSpec) -> Constraint:
         """The constraint under `key`, from `build(spec)` if there is none. Failures are not kept."""
@@ -61,13 +65,14 @@ class CompileCache:
                 if lookups >= self._next_sweep:
                     self._sweep()
         if entry is not fresh:
-            return entry.constraint or _wait_for(entry)
+            return entry.constraint or _wait_for(entry) or self.get(key, build, spec)
         try:
             constraint = build(spec)
         except BaseException as error:
             with self._lock:
-                del self._entries[key]
-            fresh.error = error
+                self._entries.pop(key, None)
+            if isinstance(error, Exception):  # an interrupt concerns this thread alone
+                fresh.error = error
             fresh.building.release()
             raise
         with self._lock:
@@ -80,6 +85,11 @@ class CompileCache:
             if is_outdated or self.nbytes > self.max_bytes or lookups >= self._next_sweep:
                 self._sweep()
         return constraint
+
+    def recover_from_fork(self) -> None:
+        """The other threads are gone, and with them whoever held the lock or was building."""
+        self._lock = Lock()
+        self._entries = {key: entry for key, entry in self._entries.items() if entry.constraint is not None}
 
     def _sweep(self) -> None:
         """Measures every constraint, and drops the stale ones and those that do not fit."""
@@ -107,9 +117,18 @@ class CompileCache:
         self._next_sweep = self.hits + self.misses + 16 + len(self._entries) // 2
 
 
-def _wait_for(entry: _Entry) -> Constraint:
+def _wait_for(entry: _Entry) -> Constraint | None:
     with entry.building:
-        if entry.constraint is None:
-            assert entry.error is not None
+        if entry.error is not None:
             raise entry.error
         return entry.constraint
+
+
+def _recover_from_fork() -> None:
+    for cache in _CACHES:
+        cache.recover_from_fork()
+
+
+_CACHES: Final[WeakSet[CompileCache]] = WeakSet()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_recover_from_fork)

@@ -24,9 +24,7 @@ class DiskCache:
     """
 
     def __init__(self, folder: bool | str | os.PathLike[str], max_bytes: int) -> None:
-        if folder is True:
-            folder = os.environ.get("MASKWRIGHT_CACHE_DIR") or platformdirs.user_cache_path("maskwright")
-        self.folder = None if folder is False else Path(folder)
+        self.folder = _usual_folder() if folder is True else None if folder is False else Path(folder)
         self.max_bytes = max_bytes
 
     def read(self, key: bytes) -> bytes | None:
@@ -35,7 +33,7 @@ class DiskCache:
         path = self.folder / _file_name(key)
         try:
             with path.open("rb") as file:
-                checksum, payload = file.read(_DIGEST_BYTES), file.read()
+                checksum, payload = file.read(_DIGEST_BYTES), file.read(min(path.stat().st_size, self.max_bytes))
         except OSError:
             return None
         if checksum != _checksum(key, payload):
@@ -54,6 +52,14 @@ class DiskCache:
             _write_atomically(self.folder / _file_name(key), _checksum(key, payload), payload)
         except OSError as error:
             _logger.warning("cannot write to the disk cache in %s: %s", self.folder, error)
+
+
+def _usual_folder() -> Path | None:
+    try:
+        return Path(os.environ.get("MASKWRIGHT_CACHE_DIR") or platformdirs.user_cache_path("maskwright"))
+    except RuntimeError as error:  # a container's user often has no home
+        _logger.warning("there is no disk cache: %s", error)
+        return None
 
 
 def _file_name(key: bytes) -> str:
