@@ -5,10 +5,13 @@ import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import product
 
 import jsonschema
 import openai
 import pytest
+
+from maskwright.server.api.response_fields import ResponseBody
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # the client, about /v1/completions
 
@@ -109,14 +112,24 @@ def test_response_formats(tiny_server):
         ({"chat_template_kwargs": {"tokenize": True}}, "chat_template_kwargs.tokenize", "cannot set"),
         ({"reasoning_effort": "high"}, "reasoning_effort", "thinking_token_budget"),
         ({"temperature": -1}, "temperature", "at least 0"),
-        ({"temperature": float("nan")}, "temperature", "at least 0"),
+        ({"temperature": "nan"}, "temperature", "at least 0"),
         ({"top_logprobs": 2}, "top_logprobs", "needs logprobs"),
         ({"n": 7}, "n", "6 at most"),
         ({"messages": []}, "messages", "at least 1"),
         ({"messages": [{"content": "?"}]}, "messages[0].role", "required"),
         ({"messages": [{"role": "user", "content": "\ud800"}]}, "messages", "surrogate"),
         ({"messages": [{"role": "user", "content": "word " * 5000}]}, "messages", "maximum context length"),
-        ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, "messages[0].content[0].type", "text"),
+        ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, "messages[0].content[0]", "text"),
+        ({"messages": [{"role": "user", "contnet": "?"}]}, "messages[0]", "needs content"),
+        ({"messages": [{"role": "user", "content": [{"type": "text"}]}]}, "messages[0].content[0].text", "required"),
+        ({"messages": [MESSAGES[0] | {"tools": [TOOL]}]}, "messages[0].tools", "beside messages"),
+        ({"messages": [MESSAGES[0] | {"tool_calls": [{"id": "a", **TOOL}]}]}, "messages[0]", "only an assistant"),
+        ({"messages": [{"role": "assistant", "prefix": True}]}, "messages[0].prefix", "continue_final_message"),
+        ({"messages": [{"role": "assistant", "audio": {"id": "a"}}]}, "messages[0].audio", "text only"),
+        ({"add_generation_prompt": True, "continue_final_message": True}, "add_generation_prompt", "contradicts"),
+        ({"stop_token_ids": [1] * 1025}, "stop_token_ids", "at most 1024"),
+        ({"no_stop_trim": True}, "no_stop_trim", "include_stop_str_in_output"),
+        ({"\ud800": 1}, "?", "not supported"),
         ({"tool_choice": "required"}, "tool_choice", "no tool"),
         ({"tools": [TOOL], "tool_choice": {"type": "function", "function": {"name": "x"}}}, "tool_choice", "'x'"),
         (
@@ -161,6 +174,10 @@ def test_refusals_name_the_field_before_any_stream_starts(tiny_server, fields, p
         ("responses", {"input": "word " * 5000}, "input"),
         ("responses", {"reasoning": {"effort": "high"}}, "reasoning.effort"),
         ("responses", {"text": {"format": {"type": "json_schema", "schema": BAD_SCHEMA}}}, "text.format.schema"),
+        ("responses", {"prompt_cache_options": {"prewarm": True}}, "prompt_cache_options.prewarm"),
+        ("responses", {"include": ["message.output_text.logprob"]}, "include[0]"),
+        ("responses", {"input": [{"type": "reasoning", "encrypted_content": "a"}]}, "input[0].encrypted_content"),
+        ("responses", {"input": [{"type": "function_call", "namespace": "a"}]}, "input[0].namespace"),
         ("completions", {"suffix": "end"}, "suffix"),
         ("completions", {"prompt": []}, "prompt"),
         ("completions", {"prompt": [10**6]}, "prompt"),
@@ -172,7 +189,17 @@ def test_refusals_of_the_other_endpoints(tiny_server, endpoint, fields, param):
     assert (reply.status_code, reply.json()["error"]["param"]) == (400, param)
 
 
-@pytest.mark.parametrize("body", [b"", b"{", b"[]", b"\xff", b"[" * 50000, b'{"n": %s}' % (b"9" * 9000)])
+@pytest.mark.parametrize(
+    "body",
+    [
+        *(b"", b"{", b"[]", b"\xff", b"[" * 50000),
+        *(
+            b'{"messages": [{"role": "user", "content": "?"}], "user": %s}' % value
+            for value in (b"9" * 9000, b"NaN", b"1e999", b"[" * 900 + b"]" * 900)
+        ),
+    ],
+    ids=lambda body: body[-12:],
+)
 def test_a_malformed_body_is_a_400(tiny_server, body):
     reply = tiny_server.http.post("/v1/chat/completions", content=body, headers=JSON)
     assert (reply.status_code, reply.json()["error"]["type"]) == (400, "invalid_request_error")
@@ -194,6 +221,9 @@ def test_the_client_raises_its_own_errors(tiny_server):
         chat(tiny_server, extra_body={"guided_json": BAD_SCHEMA})
     assert (refusal.value.param, refusal.value.code) == ("guided_json", "invalid_constraint")
     assert refusal.value.body["place"].startswith("#/properties/a")
+    with pytest.raises(openai.BadRequestError) as refusal:
+        chat(tiny_server, messages=[{"role": "user", "content": "word " * 5000}])
+    assert refusal.value.code == "context_length_exceeded"
     with pytest.raises(openai.NotFoundError, match="this server has"):
         chat(tiny_server, model="gpt-4o")
     with pytest.raises(openai.NotFoundError, match="/v1/embeddings"):
@@ -203,6 +233,45 @@ def test_the_client_raises_its_own_errors(tiny_server):
 def test_fields_that_ask_for_nothing_are_accepted(tiny_server):
     idle = {"user": "u", "store": False, "metadata": {"a": "b"}, "best_of": 1, "modalities": ["text"], "audio": None}
     assert post(tiny_server, max_tokens=1, tools=[], stop=None, temperature=None, **idle).status_code == 200
+
+
+@pytest.mark.parametrize("endpoint", BODIES)
+def test_the_defaults_of_vllm_and_sglang_are_accepted(tiny_server, endpoint):
+    defaults = {"priority": 0, "spaces_between_special_tokens": True, "no_stop_trim": False, "bad_words": []}
+    defaults |= {"return_hidden_states": False, "session_id": "s", "rid": "r", "prompt_cache_options": {"ttl": "30m"}}
+    defaults |= {} if endpoint == "completions" else {"thinking_token_budget": -1, "include_reasoning": True}
+    assert text_of(post(tiny_server, endpoint, regex="a", seed=0, **defaults)) == "a"
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "kind"),
+    [
+        ("chat/completions", openai.types.chat.completion_create_params.CompletionCreateParamsStreaming),
+        ("completions", openai.types.completion_create_params.CompletionCreateParamsStreaming),
+        ("responses", openai.types.responses.response_create_params.ResponseCreateParamsStreaming),
+    ],
+)
+def test_each_of_openais_fields_is_read_or_refused_unless_it_cannot_change_the_output(tiny_server, endpoint, kind):
+    harmless = {"user", "metadata", "store", "service_tier", "safety_identifier", "storage_routing", "max_tool_calls"}
+    harmless |= {"prediction", "prompt_cache_key", "prompt_cache_retention"}
+    for name in kind.__annotations__.keys() - harmless:
+        reply = post(tiny_server, endpoint, **{name: [[{"nonsense": 1}]]})
+        assert (reply.status_code, reply.json()["error"]["param"].startswith(name)) == (400, True)
+
+
+def test_what_describes_the_answer_or_sums_up_reasoning_reaches_the_prompt(tiny_server):
+    described = {"type": "json_schema", "json_schema": {"schema": FLAG, "description": "A switch"}}
+    prompts = [
+        post(tiny_server, response_format=each, max_tokens=1, return_token_ids=True).json()["prompt_token_ids"]
+        for each in (FLAG_FORMAT, described)
+    ]
+    assert len(prompts[1]) > len(prompts[0]) + 2
+    items = [
+        {"type": "reasoning", "summary": [{"type": "summary_text", "text": "So."}]},
+        {"type": "function_call_output", "name": "switch", "output": "on"},
+    ]
+    thought, result = ResponseBody(input=items).to_turn().messages
+    assert (thought.reasoning, result.name, result.content) == ("So.", "switch", "on")
 
 
 def test_a_stream_is_the_whole_reply_in_pieces(tiny_server):
@@ -336,9 +405,11 @@ def test_a_full_queue_is_a_429_and_a_disconnect_frees_its_place(tiny_server, str
         tiny_server.wait_for("sequences_running", 4)
         assert tiny_server.metric("sequences_waiting") == 2
         with pytest.raises(openai.RateLimitError) as refusal:
-            chat(tiny_server)
+            chat(tiny_server, n=3)
         assert refusal.value.response.headers["Retry-After"] == "1"
-    tiny_server.wait_for("sequences_running", 0)
+        assert chat(tiny_server, max_tokens=1).choices  # one request neither fills the queue nor keeps every slot
+    for name in ("sequences_running", "sequences_waiting", "sequences_admitted", "kv_cache_usage_ratio"):
+        tiny_server.wait_for(name, 0)
     assert tiny_server.metric("outputs_total", finish_reason="abort") == aborted + 6
     assert tiny_server.metric("requests_total", status="499") == left + 1
     assert len(chat(tiny_server, n=6, max_tokens=1).choices) == 6
@@ -354,13 +425,25 @@ def test_metrics_count_compiles_and_time_masks(tiny_server):
     assert tiny_server.metric("mask_seconds_sum") > 0
 
 
-def test_the_log_holds_no_prompts_or_keys(tiny_server):
-    post(tiny_server, "completions", prompt="private words", guided_choice=["private choice"])
-    post(tiny_server, "completions", prompt="private words", guided_regex="private(")
-    tiny_server.http.get("/v1/models?private=sesame-key")
+def test_the_log_holds_no_prompts_constraints_or_keys(tiny_server):
+    schema = {"properties": {"private": {"type": "string", "format": "private", "pattern": "(?<=private)"}}}
+    constraints = [{"guided_choice": ["private"]}, {"guided_regex": "private("}, {"guided_regex": r"private\q[[a]"}]
+    constraints += [{"guided_json": schema}, {"guided_json": {"const": "private", "private": 1}}, {"private": 1}]
+    constraints += [{"guided_grammar": "root ::= private"}, {"guided_grammar": r'start: "private\d" /private/'}]
+    for backend, constraint in product(["native", "xgrammar", "llguidance", "outlines"], constraints):
+        post(tiny_server, "completions", prompt="private", max_tokens=2, guided_decoding_backend=backend, **constraint)
+    post(tiny_server, model="private")
+    post(tiny_server, messages=[{"role": "user", "content": "private " * 5000}])
+    tiny_server.http.post("/v1/responses", content="{private", headers=JSON)
+    tiny_server.http.get("/v1/models/private?private=sesame-key")
+    tiny_server.http.get("/private", headers={"Authorization": "Bearer private"})
+    for head in (b"private sesame-key\r\n\r\n", b"GET /private HTTP/1.1\r\nAuthorization : sesame-key\r\n\r\n"):
+        with socket.create_connection(("127.0.0.1", tiny_server.http.base_url.port)) as connection:
+            connection.sendall(head)
+            assert connection.recv(100).startswith(b"HTTP/1.1 400")
     log = tiny_server.log.read_text()
     assert "/v1/completions 200" in log
-    assert not re.search("private|sesame|Traceback", log)
+    assert not re.findall(".*(?:private|sesame|Traceback).*", log)
 
 
 def test_sigterm_ends_requests_that_outlast_the_grace_period_with_an_error(start_server, tiny_model_folder):

@@ -57,6 +57,22 @@ def test_a_marker_in_a_users_message_opens_nothing(tiny_llm):
 
 
 @pytest.mark.parametrize(
+    ("template", "question", "fields", "may_reason"),
+    [
+        (None, "?", {}, False),
+        (None, "?", {"thinking_token_budget": -1}, True),
+        (None, "Reason between <think> and </think>.", {}, True),
+        ("{{ messages[-1].content.split('</think>')[-1] }}", "?", {}, True),
+    ],
+)
+def test_a_constraint_offers_reasoning_only_to_a_model_that_shows_a_sign_of_it(
+    tiny_llm, template, question, fields, may_reason
+):
+    matcher = prepare(tiny_llm, Choice(["yes"]), template, question, **fields).request.matcher
+    assert matcher.accept(tiny_llm.vocabulary.tokens.index(b"<")) == may_reason
+
+
+@pytest.mark.parametrize(
     ("spec", "pattern"),
     [
         (JsonSchema({"type": "boolean"}), "true|false"),

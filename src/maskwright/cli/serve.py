@@ -1,20 +1,23 @@
 """`maskwright serve`: the OpenAI-compatible server."""
 
-import logging
 import socket
 from collections.abc import Collection
+from dataclasses import fields
 from typing import Annotated, Final
 
 import typer
 
 from maskwright.cli import options
 from maskwright.cli.failures import fail, reported_errors
+from maskwright.limits import Limits
 from maskwright.runtime.defaults import DEFAULT_MODEL
 from maskwright.server.chat.reasoning_formats import REASONING_FORMATS
 from maskwright.server.chat.tool_formats import TOOL_FORMAT_ALIASES, TOOL_FORMATS
 from maskwright.server.settings import ServerSettings
 
 _DEFAULTS: Final = ServerSettings()
+_LIMIT_NAMES: Final = [field.name for field in fields(Limits)]
+_LIMIT_HELP: Final = f"Sets a limit on constraints; repeat it. The names: {', '.join(_LIMIT_NAMES)}."
 _TOOL_FORMAT_HELP: Final = f"auto (from the chat template), {', '.join(TOOL_FORMATS)}."
 
 
@@ -50,6 +53,10 @@ def serve(
     max_body_bytes: Annotated[
         int, typer.Option(min=1, help="A larger body gets status 413.")
     ] = _DEFAULTS.max_body_bytes,
+    limit: Annotated[list[str] | None, typer.Option(metavar="NAME=NUMBER", help=_LIMIT_HELP)] = None,
+    send_timeout: Annotated[
+        int, typer.Option(min=1, help="Seconds after which a client that has stopped reading is dropped.")
+    ] = _DEFAULTS.send_seconds,
     shutdown_timeout: Annotated[
         int, typer.Option(min=0, help="Seconds that requests get to finish after SIGTERM.")
     ] = _DEFAULTS.shutdown_seconds,
@@ -59,6 +66,7 @@ def serve(
     _check_choice("--reasoning-parser", reasoning_parser, REASONING_FORMATS)
     if api_key is not None and not (api_key and api_key.isascii() and api_key == api_key.strip()):
         fail("--api-key must be ASCII text, not empty, and without spaces around it")
+    limits = _read_limits(limit or [])
     settings = ServerSettings(
         model_names=tuple(served_model_name or ()),
         api_key=api_key,
@@ -68,14 +76,14 @@ def serve(
         max_body_bytes=max_body_bytes,
         max_num_seqs=max_num_seqs,
         max_queue_size=max_queue_size,
+        send_seconds=send_timeout,
         shutdown_seconds=shutdown_timeout,
     )
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("maskwright").setLevel(logging.INFO)
     with _listen(host, port) as listener, reported_errors():  # a port that is taken should not wait for a download
         from maskwright.runtime.llm import LLM
-        from maskwright.server.process import run_server
+        from maskwright.server.process import run_server, start_log
 
+        start_log()
         with LLM(
             model,
             trust_remote_code=trust_remote_code,
@@ -89,6 +97,7 @@ def serve(
             jump_forward=not disable_jump_forward,
             finish_within_budget=finish_within_budget,
             disk_cache=not disable_disk_cache,
+            limits=limits,
         ) as llm:
             run_server(llm, settings, listener)
 
@@ -96,6 +105,22 @@ def serve(
 def _check_choice(option: str, value: str | None, choices: Collection[str]) -> None:
     if value is not None and value not in choices:
         fail(f"unknown {option} {value!r}: choose from {', '.join(choices)}")
+
+
+def _read_limits(settings: list[str]) -> Limits:
+    values = {}
+    for setting in settings:
+        name, _, number = setting.partition("=")
+        name = name.replace("-", "_")
+        _check_choice("--limit", name, _LIMIT_NAMES)
+        try:
+            values[name] = int(number)
+        except ValueError:
+            fail(f"--limit {name} needs a whole number, as in {name}={getattr(Limits(), name)}")
+    try:
+        return Limits(**values)
+    except ValueError as error:
+        fail(str(error))
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -9,6 +9,7 @@ from pydantic.json_schema import models_json_schema
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import ClientDisconnect
+from starlette.responses import PlainTextResponse
 
 import maskwright
 from maskwright.runtime.llm import LLM
@@ -20,7 +21,7 @@ from maskwright.server.api.fields import Fields
 from maskwright.server.api.response_fields import ResponseBody
 from maskwright.server.api.responses import ResponseWriter
 from maskwright.server.api.writer import Json
-from maskwright.server.errors import ApiError
+from maskwright.server.errors import ApiError, ErrorBody, server_fault
 from maskwright.server.gate import Gate, too_large
 from maskwright.server.playground.routes import add_playground
 from maskwright.server.reply import Reply, error_response, json_response
@@ -36,6 +37,7 @@ def create_app(llm: LLM, settings: ServerSettings) -> FastAPI:
         version=maskwright.__version__,
         docs_url=None,  # the two pages of API docs would load their scripts from other hosts
         redoc_url=None,
+        responses={status: {"model": ErrorBody} for status in ("4XX", "5XX")},
     )
     service = app.state.service = Service(llm, settings)
     # Inside the gate, and so left with chunked bodies: to a declared length it would answer in plain text.
@@ -71,7 +73,10 @@ def _add_generation_routes(app: FastAPI, service: Service) -> None:
 
 def _taking(kind: type[Fields]) -> Json:
     schema = {"$ref": _SCHEMA_ADDRESS.format(model=kind.__name__)}
-    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+    return {
+        "requestBody": {"required": True, "content": {"application/json": {"schema": schema}}},
+        "responses": {"200": {"content": {"text/event-stream": {}}}},
+    }
 
 
 def _document_bodies(app: FastAPI) -> None:
@@ -102,7 +107,7 @@ def _add_status_routes(app: FastAPI, service: Service) -> None:
             raise shutting_down()
         return json_response({"status": "ok"})
 
-    @app.get("/metrics")
+    @app.get("/metrics", response_class=PlainTextResponse)
     async def read_metrics() -> Response:
         return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
@@ -112,6 +117,10 @@ def _add_error_handlers(app: FastAPI, service: Service, settings: ServerSettings
     async def report(request: Request, error: ApiError) -> Response:
         service.metrics.requests.labels(request.scope["route"].path, error.status).inc()
         return error_response(error)
+
+    @app.exception_handler(Exception)
+    async def report_fault(request: Request, error: Exception) -> Response:
+        return error_response(server_fault(error))  # Starlette raises it again, for the log
 
     @app.exception_handler(ClientDisconnect)
     async def forget(request: Request, error: ClientDisconnect) -> Response:

@@ -6,11 +6,27 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from pydantic import BaseModel
+
 from maskwright.errors import ConstraintError
-from maskwright.runtime.errors import GenerationError, RequestError
+from maskwright.runtime.errors import GenerationError, PromptTooLongError, RequestError
 
 _logger = logging.getLogger(__name__)
 _LONGEST_MESSAGE = 2000  # messages quote the request
+
+
+class ErrorDetails(BaseModel):
+    message: str
+    type: str
+    param: str | None
+    code: str | None
+    place: str = ""
+
+
+class ErrorBody(BaseModel):
+    """What every status but 200 comes with."""
+
+    error: ErrorDetails
 
 
 class ApiError(Exception):
@@ -58,9 +74,18 @@ def as_api_error(error: Exception) -> ApiError:
     if isinstance(error, ConstraintError):
         return constraint_refusal(error, None)
     if isinstance(error, RequestError):
-        return ApiError(str(error), error.param)
-    # An exception's text may quote a prompt, so the log gets only its type and its frames.
-    cause = error.__cause__ or error
-    _logger.error("a request failed: %s\n%s", type(cause).__name__, "".join(traceback.format_tb(cause.__traceback__)))
-    known = isinstance(error, GenerationError)
-    return ApiError(str(error) if known else "the server failed on this request", status=500, code="server_error")
+        code = "context_length_exceeded" if isinstance(error, PromptTooLongError) else None
+        return ApiError(str(error), error.param, code=code)
+    _logger.error("a request failed: %s", describe_fault(error))
+    return server_fault(error)
+
+
+def server_fault(error: Exception) -> ApiError:
+    message = str(error) if isinstance(error, GenerationError) else "the server failed on this request"
+    return ApiError(message, status=500, code="server_error")
+
+
+def describe_fault(error: BaseException) -> str:
+    """Its type and its frames, for the log. Its text may quote a prompt."""
+    cause = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error
+    return "\n".join([type(cause).__name__, "".join(traceback.format_tb(cause.__traceback__)).rstrip()])

@@ -13,6 +13,7 @@ class Guidance:
     param: str | None = None
     backend: str | None = None
     is_response_format: bool = False
+    description: str | None = None  # what the format is for, to be shown to the model
 
     def applied_to(self, params: SamplingParams) -> SamplingParams:
         if self.spec is None:

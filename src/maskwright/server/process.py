@@ -5,7 +5,7 @@ import gc
 import logging
 import signal
 import socket
-from typing import Final
+from typing import Any, Final
 
 import uvicorn
 
@@ -13,6 +13,7 @@ from maskwright.frontends.specs import JsonObject
 from maskwright.runtime.llm import LLM
 from maskwright.runtime.sampling_params import SamplingParams
 from maskwright.server.app import create_app
+from maskwright.server.errors import describe_fault
 from maskwright.server.settings import ServerSettings
 
 _logger = logging.getLogger(__name__)
@@ -33,6 +34,20 @@ class _Server(uvicorn.Server):
         loop = asyncio.get_running_loop()
         loop.call_later(self._grace_seconds, loop.run_in_executor, None, self._llm.close)
         await super().shutdown(sockets)
+
+
+class DiscreetFormatter(logging.Formatter):
+    """Keeps the text of exceptions out of the log, whichever library reports them."""
+
+    def formatException(self, info: Any) -> str:
+        return describe_fault(info[1])
+
+
+def start_log() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(DiscreetFormatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(handlers=[handler])
+    logging.getLogger("maskwright").setLevel(logging.INFO)
 
 
 def run_server(llm: LLM, settings: ServerSettings, listener: socket.socket) -> None:

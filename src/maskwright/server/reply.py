@@ -4,12 +4,14 @@ import asyncio
 import logging
 import time
 from contextlib import aclosing
+from functools import partial
 from typing import Final
 
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from maskwright.runtime.outputs import CompletionOutput
+from maskwright.runtime.threads import run_in_thread
 from maskwright.server.api.writer import Json, Writer, encode
 from maskwright.server.errors import ApiError, as_api_error
 from maskwright.server.service import Job, Run, Service
@@ -46,8 +48,17 @@ class Reply(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
         self.status_code = _CLIENT_LEFT
+
+        async def send_or_give_up(message: Message) -> None:
+            """A client that has stopped reading would hold its place in the queue for ever."""
+            alarm = asyncio.get_running_loop().call_later(self._service.send_seconds, answering.cancel)
+            try:
+                await send(message)
+            finally:
+                alarm.cancel()
+
         async with asyncio.TaskGroup() as group:
-            answering = group.create_task(self._answer(scope, receive, send))
+            answering = group.create_task(self._answer(scope, receive, send_or_give_up))
             listening = group.create_task(_wait_for_disconnect(receive))
             answering.add_done_callback(lambda _: listening.cancel())
             listening.add_done_callback(lambda _: answering.cancel())
@@ -66,8 +77,9 @@ class Reply(Response):
                 if self._job.is_streamed:
                     last_events = await self._stream(run, send)
                 else:
+                    outputs = await run.outputs()
                     # With many outputs and their logprobs, this is too long for the event loop.
-                    response = await asyncio.to_thread(_whole, run, await run.outputs())
+                    response = await asyncio.wrap_future(run_in_thread(lambda: _whole(run, outputs)))
             self.status_code = 200
         except Exception as cause:
             error = as_api_error(cause)
@@ -85,7 +97,10 @@ class Reply(Response):
         events = writer.start()
         async with aclosing(run.pieces()) as pieces:
             async for piece in pieces:
-                events += writer.add(piece)
+                if writer.may_block:
+                    events += await asyncio.wrap_future(run_in_thread(partial(writer.add, piece)))
+                else:
+                    events += writer.add(piece)
                 if not self._is_streaming:
                     self._is_streaming = True
                     await send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})

@@ -4,9 +4,11 @@ import asyncio
 import threading
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
+from maskwright.runtime.errors import GenerationError
 from maskwright.runtime.llm import LLM
 from maskwright.runtime.outputs import CompletionOutput, RequestOutput
 from maskwright.runtime.stream import Stream
@@ -33,19 +35,18 @@ class Run:
 
     def __init__(self, writer: Writer, streams: Sequence[Stream]) -> None:
         self.writer = writer
-        self._streams = streams
+        self.streams = streams
 
     @property
     def results(self) -> list[RequestOutput]:
-        return [stream.output for stream in self._streams]
+        return [stream.output for stream in self.streams]
 
     async def outputs(self) -> list[CompletionOutput]:
         """Waits without waking the event loop at each step."""
-        for stream in self._streams:
-            await stream.result_async()
+        await asyncio.gather(*(stream.result_async() for stream in self.streams))
         return [
             _numbered(output, number, stream)
-            for number, stream in enumerate(self._streams)
+            for number, stream in enumerate(self.streams)
             for output in stream.output.outputs
         ]
 
@@ -60,7 +61,7 @@ class Run:
             except Exception as error:
                 arrivals.put_nowait(error)
 
-        tasks = [asyncio.create_task(forward(number, stream)) for number, stream in enumerate(self._streams)]
+        tasks = [asyncio.create_task(forward(number, stream)) for number, stream in enumerate(self.streams)]
         try:
             for _ in tasks:
                 while (arrival := await arrivals.get()) is not None:
@@ -78,6 +79,8 @@ class Service:
         self.chat = ChatModel(llm, settings)
         self.model_names = settings.model_names or (llm.model_name,)
         self.metrics = Metrics(llm, lambda: self._admitted)
+        self.send_seconds = settings.send_seconds
+        self._max_num_seqs = settings.max_num_seqs
         self._capacity = settings.max_num_seqs + settings.max_queue_size
         self._admitted = 0
         self._admitting = threading.Lock()
@@ -92,34 +95,40 @@ class Service:
         """Leaving the block aborts whatever still runs."""
         arrival_time = time.perf_counter()
         self.check_model(job.model)
-        self._admit(job.sequences)
-        streams: list[Stream] = []
-        # A thread of its own, so that a slow compile holds up nobody.
-        preparation = run_in_thread(job.prepare)
-        try:
-            writer = await asyncio.wrap_future(preparation)
-            if not self.llm.is_alive:
-                raise shutting_down()
-            streams.extend(self.llm.submit(request, job.is_streamed) for request in writer.requests)
-            yield Run(writer, streams)
-        finally:
-            for stream in streams:
+        places = self._admit(job.sequences)
+
+        def end(started: Future[Run]) -> None:
+            for stream in () if started.exception() else started.result().streams:
                 stream.abort()
                 self.metrics.observe(stream, arrival_time)
-            # A compile cannot be stopped, so it keeps its place when its client leaves: that bounds the threads.
-            preparation.add_done_callback(lambda _: self._release(job.sequences))
+            with self._admitting:
+                self._admitted -= places
 
-    def _admit(self, sequences: int) -> None:
+        # A thread of its own, so that a slow compile holds up nobody.
+        starting = run_in_thread(lambda: self._start(job))
+        try:
+            yield await asyncio.wrap_future(starting)
+        finally:
+            # A compile cannot be stopped, so it keeps its place when its client leaves: that bounds the threads.
+            starting.add_done_callback(end)
+
+    def _admit(self, sequences: int) -> int:
         if sequences > self._capacity:
             raise ApiError(f"this request has {sequences} outputs, and the server takes {self._capacity} at most", "n")
+        places = min(sequences, self._max_num_seqs)  # or one request could fill the queue
         with self._admitting:
-            if self._admitted + sequences > self._capacity:
+            if self._admitted + places > self._capacity:
                 raise ApiError("the queue is full: try again shortly", status=429, code="rate_limit_exceeded")
-            self._admitted += sequences
+            self._admitted += places
+        return places
 
-    def _release(self, sequences: int) -> None:
-        with self._admitting:
-            self._admitted -= sequences
+    def _start(self, job: Job) -> Run:
+        """Submitting is kept off the event loop too: it may wait for the engine's lock."""
+        writer = job.prepare()
+        try:
+            return Run(writer, self.llm.submit_together(writer.requests, job.is_streamed))
+        except GenerationError:
+            raise shutting_down() from None
 
 
 def shutting_down() -> ApiError:

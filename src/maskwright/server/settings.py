@@ -13,4 +13,5 @@ class ServerSettings:
     max_body_bytes: int = 8 << 20
     max_num_seqs: int = 64
     max_queue_size: int = 256  # sequences, beyond those that fit into a step
+    send_seconds: int = 60  # for a client to take the next bytes of its reply
     shutdown_seconds: int = 10

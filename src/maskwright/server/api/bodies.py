@@ -1,15 +1,16 @@
 """From the bytes of a body to its fields, or to one error that names the field at fault."""
 
 import asyncio
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any, Final, TypeVar
 
 from pydantic import ValidationError
 from starlette.requests import Request
 
+from maskwright.runtime.threads import run_in_thread
 from maskwright.server.api.fields import UNSUPPORTED, Fields
 from maskwright.server.errors import ApiError
+from maskwright.server.json_text import read_json
 
 _Body = TypeVar("_Body", bound=Fields)
 
@@ -22,14 +23,16 @@ async def read_body(request: Request, kind: type[_Body]) -> _Body:
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise ApiError("the body must be sent with Content-Type: application/json")
     data = await request.body()
-    return _parse(data, kind) if len(data) < _BYTES_WORTH_A_THREAD else await asyncio.to_thread(_parse, data, kind)
+    if len(data) < _BYTES_WORTH_A_THREAD:
+        return _parse(data, kind)
+    return await asyncio.wrap_future(run_in_thread(lambda: _parse(data, kind)))
 
 
 def _parse(data: bytes, kind: type[_Body]) -> _Body:
     try:
-        body = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise ApiError(f"the body is not valid JSON: {error}") from None
+        body = read_json(data)
+    except ValueError as error:
+        raise ApiError(f"the body cannot be read as JSON: {error}") from None
     if not isinstance(body, dict):
         raise ApiError("the body must be a JSON object")
     try:

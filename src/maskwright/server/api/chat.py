@@ -24,6 +24,7 @@ class ChatWriter(ChoicesWriter):
     def __init__(self, body: ChatBody, chat: ChatModel, model: str) -> None:
         turn = chat.prepare(body.to_turn())
         super().__init__([turn.request], "chatcmpl-", model, body.stream_options)
+        self.may_block = turn.reading_may_block
         self._body = body
         self._chat = chat
         self._choices = [_Choice(turn.new_reader()) for _ in range(body.n)]

@@ -1,8 +1,9 @@
 """The body of POST /v1/chat/completions."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Final, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
+from pydantic_core import PydanticCustomError
 
 from maskwright.runtime.sampling_params import MOST_LOGPROBS, MOST_OUTPUTS
 from maskwright.server.api.constraint_fields import ConstraintFields, ResponseFormat
@@ -11,15 +12,26 @@ from maskwright.server.chat.messages import Message, Tool, ToolCall, ToolChoice
 from maskwright.server.chat.turn import TurnRequest
 from maskwright.server.errors import ApiError
 
+# Past these, no context could hold them, and some chat templates take quadratic time.
+MOST_MESSAGES: Final = 16_384
+MOST_TOOLS: Final = 4096
+
 
 class TextPart(EchoedFields):
-    type: Literal["text", "input_text", "output_text", "refusal"]
-    text: str = ""
-    refusal: str = ""
+    type: Literal["text", "input_text", "output_text"]
+    text: str
 
 
-def joined(content: str | list[TextPart]) -> str:
-    return content if isinstance(content, str) else "\n".join(part.text or part.refusal for part in content)
+class RefusalPart(EchoedFields):
+    type: Literal["refusal"]
+    text: str = Field(alias="refusal")
+
+
+Content = str | Items[Annotated[TextPart | RefusalPart, Field(discriminator="type")]]
+
+
+def joined(content: Content) -> str:
+    return content if isinstance(content, str) else "\n".join(part.text for part in content)
 
 
 class CalledFunction(EchoedFields):
@@ -34,17 +46,31 @@ class EarlierCall(EchoedFields):
 
 
 class ChatMessage(EchoedFields):
+    advice: ClassVar[dict[str, str]] = {
+        "audio": "this server takes text only",
+        "function_call": "use tool_calls",
+        "tools": "give them beside messages",
+        **dict.fromkeys(("prefix", "partial"), "use continue_final_message"),
+    }
+    neutral: ClassVar[dict[str, Any]] = {"prefix": False, "partial": False, "tools": []}
+
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: str | Items[TextPart] = ""
+    content: Content = ""
     refusal: str = ""
     reasoning: str = ""
     reasoning_content: str = ""
     name: str | None = None
     tool_calls: Items[EarlierCall] = Field(default=[])
     tool_call_id: str | None = None
-    audio: None = None  # this and the next two would change the output, so they cannot be passed over
-    function_call: None = None
-    prefix: Literal[False] = False
+
+    @model_validator(mode="after")
+    def _check_role(self) -> Self:
+        """Without this, a misspelt or misplaced field would leave the message empty."""
+        if self.role != "assistant" and self.tool_calls:
+            raise PydanticCustomError("role", "only an assistant's message has tool_calls")
+        if self.role in ("system", "developer", "user") and "content" not in self.model_fields_set:
+            raise PydanticCustomError("role", "this message needs content")
+        return self
 
     def to_message(self) -> Message:
         calls = [ToolCall(call.id, call.function.name, call.function.arguments) for call in self.tool_calls]
@@ -54,6 +80,8 @@ class ChatMessage(EchoedFields):
 
 class Function(Fields):
     """Every schema is enforced, strict or not."""
+
+    neutral: ClassVar[dict[str, Any]] = {"defer_loading": False}
 
     name: str
     description: str | None = None
@@ -66,6 +94,7 @@ class Function(Fields):
 
 class ChatTool(Fields):
     harmless = frozenset({"cache_control", "strict"})
+    neutral = Function.neutral
 
     type: Literal["function"] = "function"
     function: Function
@@ -96,34 +125,35 @@ _DetailedChoice = Annotated[NamedChoice | AllowedChoice, Field(discriminator="ty
 class TurnFields(ConstraintFields):
     """What the two conversation endpoints share."""
 
+    neutral = ConstraintFields.neutral | {"include_reasoning": True}
+
     parallel_tool_calls: bool = True
     top_logprobs: int = Field(0, ge=0, le=MOST_LOGPROBS)
-    thinking_token_budget: int | None = Field(None, ge=0, le=2**31 - 1)
+    thinking_token_budget: int | None = Field(None, ge=-1, le=2**31 - 1)
     chat_template_kwargs: dict[str, Any] = Field(default={})
 
 
 class ChatBody(TurnFields):
-    neutral: ClassVar[dict[str, Any]] = ConstraintFields.neutral | {
-        "modalities": ["text"],
-        "verbosity": "medium",
-        "echo": False,
-        "add_special_tokens": False,
-        "include_reasoning": True,
-        "separate_reasoning": True,
+    neutral = TurnFields.neutral | {
+        **{"modalities": ["text"], "verbosity": "medium", "functions": []},
+        **dict.fromkeys(("separate_reasoning", "stream_reasoning", "return_flat_raw_top_logprobs_b64"), True),
+        **dict.fromkeys(("echo", "add_special_tokens", "use_audio_in_video", "return_meta_info"), False),
+        **dict.fromkeys(("return_prompt_token_ids", "return_input_ids_in_sglext", "return_sampling_mask"), False),
+        **dict.fromkeys(("return_output_ids_in_sglext", "return_flat_raw_output_top_logprobs"), False),
     }
-    advice: ClassVar[dict[str, str]] = {
+    advice = TurnFields.advice | {
         "functions": "use tools",
         "function_call": "use tool_choice",
         "chat_template": "start the server with --chat-template",
     }
 
-    messages: Items[ChatMessage] = Field(min_length=1)
+    messages: Items[ChatMessage] = Field(min_length=1, max_length=MOST_MESSAGES)
     n: int = Field(1, ge=1, le=MOST_OUTPUTS)
     max_tokens: int | None = Field(None, ge=1)
     max_completion_tokens: int | None = Field(None, ge=1)
     logprobs: bool = False
     response_format: ResponseFormat | None = None
-    tools: Items[ChatTool] = Field(default=[])
+    tools: Items[ChatTool] = Field(default=[], max_length=MOST_TOOLS)
     tool_choice: Literal["none", "auto", "required"] | _DetailedChoice = "auto"
     reasoning_effort: str | None = None
     add_generation_prompt: bool = True
@@ -133,6 +163,12 @@ class ChatBody(TurnFields):
     def to_turn(self) -> TurnRequest:
         if self.top_logprobs and not self.logprobs:
             raise ApiError("top_logprobs needs logprobs to be true", "top_logprobs")
+        if (
+            self.continue_final_message
+            and self.add_generation_prompt
+            and "add_generation_prompt" in self.model_fields_set
+        ):
+            raise ApiError("add_generation_prompt contradicts continue_final_message", "add_generation_prompt")
         return TurnRequest(
             messages=[message.to_message() for message in self.messages],
             params=self.sampling_params(

@@ -1,23 +1,26 @@
 """POST /v1/completions: its body and its replies."""
 
+import time
 from collections.abc import Sequence
-from typing import Any, ClassVar, Final
+from typing import Any, Final
 
 from pydantic import Field, StrictInt
 
 from maskwright.runtime.llm import LLM
 from maskwright.runtime.outputs import CompletionOutput, RequestOutput
-from maskwright.runtime.sampling_params import MOST_LOGPROBS, MOST_OUTPUTS
+from maskwright.runtime.request import Request
+from maskwright.runtime.sampling_params import MOST_LOGPROBS, MOST_OUTPUTS, SamplingParams
 from maskwright.server.api.constraint_fields import ConstraintFields, ResponseFormat
 from maskwright.server.api.fields import Items
 from maskwright.server.api.writer import ChoicesWriter, Json, finite, scored_tokens
 from maskwright.server.errors import ApiError, blaming
 
 _FREE_MAX_TOKENS: Final = 16  # OpenAI's default, which would cut off nearly every constrained answer
+_MOST_SECONDS_TO_PREPARE: Final = 5
 
 
 class CompletionBody(ConstraintFields):
-    neutral: ClassVar[dict[str, Any]] = ConstraintFields.neutral | {"suffix": "", "add_special_tokens": True}
+    neutral = ConstraintFields.neutral | {"suffix": "", "add_special_tokens": True}
 
     prompt: str | Items[StrictInt] | Items[str] | Items[Items[StrictInt]]
     n: int = Field(1, ge=1, le=MOST_OUTPUTS)
@@ -43,7 +46,7 @@ class CompletionWriter(ChoicesWriter):
         max_tokens = body.max_tokens or (None if guidance.spec else max(_FREE_MAX_TOKENS, body.min_tokens))
         params = guidance.applied_to(body.sampling_params(n=body.n, max_tokens=max_tokens, logprobs=body.logprobs))
         with blaming(guidance.param):
-            requests = [llm.prepare(prompt, params) for prompt in body.prompts]
+            requests = _prepare_all(llm, body.prompts, params)
         super().__init__(requests, "cmpl-", model, body.stream_options)
         self._body = body
         self._echoes = [
@@ -87,3 +90,15 @@ class CompletionWriter(ChoicesWriter):
             "top_logprobs": [{each.decoded_token: finite(each) for each in (*top, chosen)} for chosen, top in scored],
             "text_offset": offsets,
         }
+
+
+def _prepare_all(llm: LLM, prompts: Sequence[Any], params: SamplingParams) -> list[Request]:
+    """A constraint that is too large for the cache is compiled for each prompt, with a new allowance of work."""
+    deadline = time.thread_time() + _MOST_SECONDS_TO_PREPARE
+    requests = []
+    for prompt in prompts:
+        if time.thread_time() > deadline:
+            message = f"these prompts take more than {_MOST_SECONDS_TO_PREPARE} s to prepare: send fewer at a time"
+            raise ApiError(message, "prompt")
+        requests.append(llm.prepare(prompt, params))
+    return requests

@@ -20,6 +20,7 @@ class Asked(NamedTuple):
     param: str
     kind: str  # the field of GuidedDecodingParams
     value: Any
+    description: str | None = None
 
 
 class TextFormat(Fields):
@@ -45,7 +46,7 @@ class NamedSchema(Fields):
     strict: bool | None = None
 
     def asked(self, param: str) -> Asked | None:
-        return Asked(f"{param}.schema", "json", self.schema_)
+        return Asked(f"{param}.schema", "json", self.schema_, self.description)
 
 
 class JsonSchemaFormat(Fields):
@@ -121,13 +122,13 @@ class ConstraintFields(SamplingFields):
             for option in options:
                 raise ApiError(f"{option.param} needs a JSON constraint to apply to", option.param)
             return Guidance(backend=backend)
-        param, kind, value = asked[0]
+        param, kind, value, description = asked[0]
         guided = GuidedDecodingParams(**{kind: value})
         for option in options:
             with blaming(option.param):
                 guided = replace(guided, **{option.kind: option.value})
         with blaming(param):
-            return Guidance(guided.to_spec(), param, backend, is_response_format=response_format is not None)
+            return Guidance(guided.to_spec(), param, backend, response_format is not None, description)
 
     def _json_options(self) -> list[Asked]:
         names = ("whitespace_pattern", "disable_any_whitespace", "disable_additional_properties")

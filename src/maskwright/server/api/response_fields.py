@@ -1,11 +1,20 @@
 """The body of POST /v1/responses."""
 
 from collections.abc import Iterable
+from itertools import groupby
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Discriminator, Field, Tag
 
-from maskwright.server.api.chat_fields import Function, FunctionName, TextPart, TurnFields, joined
+from maskwright.server.api.chat_fields import (
+    MOST_MESSAGES,
+    MOST_TOOLS,
+    Content,
+    Function,
+    FunctionName,
+    TurnFields,
+    joined,
+)
 from maskwright.server.api.constraint_fields import JsonObjectFormat, NamedSchema, StructuralTagFormat, TextFormat
 from maskwright.server.api.fields import EchoedFields, Fields, Items
 from maskwright.server.chat.messages import Message, ToolCall, ToolChoice
@@ -14,18 +23,21 @@ from maskwright.server.chat.turn import TurnRequest
 
 class MessageItem(EchoedFields):
     role: Literal["system", "developer", "user", "assistant"]
-    content: str | Items[TextPart]
+    content: Content
 
 
 class CallItem(EchoedFields):
+    advice: ClassVar[dict[str, str]] = {"namespace": "tools have none here"}
+
     call_id: str
     name: str
     arguments: str = ""
 
 
 class ResultItem(EchoedFields):
-    call_id: str
-    output: str | Items[TextPart]
+    call_id: str | None = None
+    name: str | None = None
+    output: Content
 
 
 class ReasoningText(EchoedFields):
@@ -33,7 +45,10 @@ class ReasoningText(EchoedFields):
 
 
 class ReasoningItem(EchoedFields):
+    advice: ClassVar[dict[str, str]] = {"encrypted_content": "only the service that wrote it can read it"}
+
     content: Items[ReasoningText] = Field(default=[])
+    summary: Items[ReasoningText] = Field(default=[])
 
 
 def _type_of(item: Any) -> str | None:
@@ -55,7 +70,7 @@ Item = Annotated[
 
 class FunctionTool(Function):
     harmless = frozenset({"output_schema"})
-    neutral: ClassVar[dict[str, Any]] = {"defer_loading": False, "async": False, "allowed_callers": ["direct"]}
+    neutral = Function.neutral | {"async": False, "allowed_callers": ["direct"]}
 
     type: Literal["function"]
 
@@ -92,23 +107,37 @@ class ReasoningOptions(Fields):
     effort: str | None = None
 
 
+# All but the first name parts of items that never occur here.
+_Includable = Literal[
+    "message.output_text.logprobs",
+    "reasoning.encrypted_content",
+    "message.input_image.image_url",
+    "file_search_call.results",
+    "web_search_call.results",
+    "web_search_call.action.sources",
+    "computer_call_output.output.image_url",
+    "code_interpreter_call.outputs",
+]
+
+
 class ResponseBody(TurnFields):
     harmless = TurnFields.harmless | {"max_tool_calls", "storage_routing"}  # the first counts built-in tools only
-    neutral: ClassVar[dict[str, Any]] = {"background": False, "truncation": "disabled", "context_management": []}
-    advice: ClassVar[dict[str, str]] = {
+    neutral = TurnFields.neutral | {"background": False, "truncation": "disabled", "context_management": []}
+    neutral |= {"enable_response_messages": False}
+    advice = TurnFields.advice | {
         **dict.fromkeys(("previous_response_id", "conversation"), "nothing is stored, so send the history in input"),
         "response_format": "use text.format",
         "max_tokens": "use max_output_tokens",
     }
 
-    input: str | Annotated[Items[Item], Field(min_length=1)]
+    input: str | Annotated[Items[Item], Field(min_length=1, max_length=MOST_MESSAGES)]
     instructions: str | None = None
     max_output_tokens: int | None = Field(None, ge=1)
     text: TextOptions = TextOptions()
-    tools: Items[FunctionTool] = Field(default=[])
+    tools: Items[FunctionTool] = Field(default=[], max_length=MOST_TOOLS)
     tool_choice: Literal["none", "auto", "required"] | _DetailedChoice = "auto"
     reasoning: ReasoningOptions = ReasoningOptions()
-    include: Items[str] = Field(default=[])
+    include: Items[_Includable] = Field(default=[])
     metadata: dict[str, str] = Field(default={}, fail_fast=True)
 
     def to_turn(self) -> TurnRequest:
@@ -138,20 +167,26 @@ class ResponseBody(TurnFields):
 
 def _messages_of(items: Iterable[Item]) -> list[Message]:
     """The model's reasoning, text and calls are items of their own here, and one message in a chat template."""
-    messages: Items[Message] = []
-    for item in items:
-        if isinstance(item, ResultItem):
-            messages.append(Message("tool", joined(item.output), call_id=item.call_id))
-        elif isinstance(item, MessageItem) and item.role != "assistant":
-            messages.append(Message(item.role, joined(item.content)))
-        else:
-            if not messages or messages[-1].role != "assistant":
-                messages.append(Message("assistant"))
-            turn = messages[-1]
-            if isinstance(item, CallItem):
-                turn.calls.append(ToolCall(item.call_id, item.name, item.arguments))
-            elif isinstance(item, ReasoningItem):
-                turn.reasoning += "".join(part.text for part in item.content)
-            else:
-                turn.content += ("\n" if turn.content else "") + joined(item.content)
+    messages: list[Message] = []
+    for is_the_models, group in groupby(items, _is_the_models):
+        run = list(group)
+        messages += [_turn_of(run)] if is_the_models else map(_message_of, run)
     return messages
+
+
+def _is_the_models(item: Item) -> bool:
+    return item.role == "assistant" if isinstance(item, MessageItem) else not isinstance(item, ResultItem)
+
+
+def _message_of(item: Item) -> Message:
+    if isinstance(item, ResultItem):
+        return Message("tool", joined(item.output), call_id=item.call_id, name=item.name)
+    assert isinstance(item, MessageItem)
+    return Message(item.role, joined(item.content))
+
+
+def _turn_of(items: list[Item]) -> Message:
+    texts = (joined(item.content) for item in items if isinstance(item, MessageItem))
+    thoughts = (part.text for item in items if isinstance(item, ReasoningItem) for part in item.content or item.summary)
+    calls = [ToolCall(item.call_id, item.name, item.arguments) for item in items if isinstance(item, CallItem)]
+    return Message("assistant", "\n".join(filter(None, texts)), "".join(thoughts), calls)

@@ -52,6 +52,7 @@ class ResponseWriter(Writer):
                 error.param = _OWN_NAMES.get(error.param, error.param)
             raise
         super().__init__([turn.request], "resp_", model)
+        self.may_block = turn.reading_may_block
         self._chat = chat
         self._reader = turn.new_reader()
         self._items: list[_Item] = []

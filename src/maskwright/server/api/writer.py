@@ -24,6 +24,7 @@ class Writer(ABC):
     """
 
     stream_end = b""
+    may_block = False  # `add` runs a constraint, and so must stay off the event loop
 
     def __init__(self, requests: Sequence[Request], id_prefix: str, model: str) -> None:
         self.requests = requests

@@ -5,7 +5,7 @@ import inspect
 import json
 import re
 from collections.abc import Mapping, Sequence
-from itertools import product
+from itertools import groupby, product
 from typing import Any, Final, NamedTuple
 
 from maskwright.runtime.errors import RequestError
@@ -13,6 +13,7 @@ from maskwright.runtime.llm import LLM
 from maskwright.server.chat.messages import Message, Tool, ToolCall
 from maskwright.server.chat.tool_formats import TOOL_FORMAT_ALIASES, TOOL_FORMATS, detect_tool_format
 from maskwright.server.errors import ApiError
+from maskwright.server.json_text import read_json
 
 _Rendered = dict[str, Any]
 
@@ -61,12 +62,15 @@ class ChatTemplate:
         *,
         add_generation_prompt: bool,
         continue_final_message: bool,
+        format_description: str | None = None,
     ) -> _Rendered:
         for name in variables.keys() & self._reserved_names:
             raise ApiError(f"chat_template_kwargs cannot set {name!r}", f"chat_template_kwargs.{name}")
         converted = self._convert(messages)
         if tools and not self._shows_tools:
             self._add_instructions(converted, self._describe(tools))
+        if format_description:
+            self._add_instructions(converted, f"The format of your answer: {format_description}")
         return self._llm.render_chat(
             converted,
             tools=[tool.definition() for tool in tools] if tools and self._shows_tools else None,
@@ -99,20 +103,20 @@ class ChatTemplate:
     def _convert(self, messages: Sequence[Message]) -> list[_Rendered]:
         converted: list[_Rendered] = []
         names = {call.id: call.name for message in messages for call in message.calls}
-        for before, message in zip([None, *messages], messages, strict=False):
-            if message.role != "tool":
-                converted.append(self._convert_speech(message))
+        for are_results, run in groupby(messages, lambda message: message.role == "tool"):
+            if not are_results:
+                converted += map(self._convert_speech, run)
             elif self._call_shape is not None:
-                call_id = message.call_id or ""
-                result = {"role": "tool", "content": message.content, "tool_call_id": self._template_id(call_id)}
-                converted.append(result | {"name": message.name or names.get(call_id, "")})
-            else:
-                text = f"<tool_response>\n{message.content}\n</tool_response>"
-                if before is not None and before.role == "tool":  # some templates insist that roles alternate
-                    converted[-1]["content"] += "\n" + text
-                else:
-                    converted.append({"role": "user", "content": text})
+                converted += (self._convert_result(message, names) for message in run)
+            else:  # one message for all: some templates insist that roles alternate
+                texts = (f"<tool_response>\n{message.content}\n</tool_response>" for message in run)
+                converted.append({"role": "user", "content": "\n".join(texts)})
         return converted
+
+    def _convert_result(self, message: Message, names: Mapping[str, str]) -> _Rendered:
+        call_id = message.call_id or ""
+        result = {"role": "tool", "content": message.content, "tool_call_id": self._template_id(call_id)}
+        return result | {"name": message.name or names.get(call_id, "")}
 
     def _convert_speech(self, message: Message) -> _Rendered:
         role = "system" if message.role == "developer" and not self.mentions("developer") else message.role
@@ -160,8 +164,8 @@ def _template_call(call: ToolCall, call_id: str, shape: _CallShape) -> _Rendered
 
 def _arguments_of(call: ToolCall) -> dict[str, Any]:
     try:
-        arguments = json.loads(call.arguments or "{}")
-    except (ValueError, RecursionError):
+        arguments = read_json(call.arguments or "{}")
+    except ValueError:
         arguments = None
     if not isinstance(arguments, dict):
         raise RequestError(f"the arguments of the earlier tool call {call.id!r} are not a JSON object", "messages")

@@ -1,9 +1,10 @@
 """Prepares the model's next turn: one prompt, one constraint for reasoning, calls and answer, and its readers."""
 
 import secrets
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Final
 
 from maskwright.backends.protocol import Constraint
 from maskwright.errors import ConstraintError
@@ -24,6 +25,8 @@ from maskwright.server.errors import ApiError, blaming, constraint_refusal
 from maskwright.server.guidance import Guidance
 from maskwright.server.settings import ServerSettings
 
+_SECONDS_TO_FIND_THE_CULPRIT: Final = 0.5
+
 
 @dataclass(frozen=True, kw_only=True)
 class TurnRequest:
@@ -33,7 +36,7 @@ class TurnRequest:
     tools: Sequence[Tool] = ()
     tool_choice: ToolChoice = field(default_factory=ToolChoice)
     reasoning_effort: str | None = None
-    thinking_token_budget: int | None = None
+    thinking_token_budget: int | None = None  # -1: as much as the model likes
     template_variables: Mapping[str, Any] = field(default_factory=dict)
     add_generation_prompt: bool = True
     continue_final_message: bool = False
@@ -60,6 +63,7 @@ class OutputReader:
 class Turn:
     request: Request
     new_reader: Callable[[], OutputReader]
+    reading_may_block: bool  # a reader runs a constraint
 
 
 class ChatModel:
@@ -69,6 +73,12 @@ class ChatModel:
         self._form = self.template.tool_format
         self._special_lengths = {token: len(text.encode()) for text, token in llm.vocabulary.special_tokens.items()}
         self._markers = None if settings.reasoning_parser is None else REASONING_FORMATS[settings.reasoning_parser]
+        self._knows_reasoning = any(
+            self.template.mentions(marker)
+            or marker in llm.vocabulary.special_tokens
+            or marker.encode() in llm.vocabulary.tokens
+            for marker in self._markers or ()
+        )
 
     def new_call_id(self) -> str:
         return secrets.token_hex(5)[:9] if self._form.has_short_ids else f"call_{secrets.token_hex(12)}"
@@ -92,6 +102,7 @@ class ChatModel:
             self._template_variables(asked),
             add_generation_prompt=asked.add_generation_prompt,
             continue_final_message=asked.continue_final_message,
+            format_description=asked.guidance.description,
         )
         reasoning = self._reasoning(asked, prompt["prompt"], answer.spec)
         is_guided = reasoning is not None and self._needs_constraint(reasoning)
@@ -102,9 +113,15 @@ class ChatModel:
             if tools:
                 self._blame_a_schema(asked.guidance, tools)
             raise constraint_refusal(error, whole.param) from error
-        new_reasoning_reader = self._reasoning_readers(reasoning, has_calls=bool(tools))
+        blank_judge = self._judge_of_blank_space(reasoning, has_calls=bool(tools))
         new_call_reader = self._call_readers(asked, tools)
-        return Turn(request, lambda: OutputReader(new_reasoning_reader(), new_call_reader()))
+
+        def new_reader() -> OutputReader:
+            return OutputReader(
+                None if reasoning is None else ReasoningReader(reasoning, blank_judge), new_call_reader()
+            )
+
+        return Turn(request, new_reader, blank_judge is not None or (bool(tools) and self._form.style == "qwen_xml"))
 
     def _answer_guidance(self, asked: TurnRequest, tools: list[Tool]) -> Guidance:
         guidance, choice = asked.guidance, asked.tool_choice
@@ -129,8 +146,11 @@ class ChatModel:
 
     def _blame_a_schema(self, guidance: Guidance, tools: list[Tool]) -> None:
         """A place in the combined tag means nothing to the client, so find the schema that fails on its own."""
+        deadline = time.thread_time() + _SECONDS_TO_FIND_THE_CULPRIT  # each compile has the whole allowance of work
         for tool in tools:
             self._check(arguments_schema(tool), guidance.backend, f"{tool.param}.parameters")
+            if time.thread_time() > deadline:
+                return
         if guidance.spec is not None:
             self._check(guidance.spec, guidance.backend, guidance.param)
 
@@ -150,8 +170,9 @@ class ChatModel:
         return {"reasoning_effort": effort, **asked.template_variables}
 
     def _reasoning(self, asked: TurnRequest, prompt: str, answer: ConstraintSpec | None) -> Reasoning | None:
+        budget = None if asked.thinking_token_budget == -1 else asked.thinking_token_budget
         if self._markers is None:
-            if asked.thinking_token_budget is not None:
+            if budget is not None:
                 message = "thinking_token_budget needs a server that was started with --reasoning-parser"
                 raise ApiError(message, "thinking_token_budget")
             return None
@@ -162,7 +183,12 @@ class ChatModel:
         is_open = tail.endswith(start) or begun.rfind(start) > begun.rfind(end)
         if not is_open and (tail.endswith(end) or begun.strip()):
             return None
-        budget = 0 if asked.reasoning_effort == "none" else asked.thinking_token_budget
+        # Where a constraint allows little else, any model may take the marker's "<", and then never close it.
+        is_narrow = asked.guidance.spec is not None or asked.tool_choice.mode == "required"
+        is_expected = is_open or self._knows_reasoning or start in prompt or asked.thinking_token_budget is not None
+        if is_narrow and not is_expected:
+            return None
+        budget = 0 if asked.reasoning_effort == "none" else budget
         return Reasoning(answer, start=start, end=end, opened=is_open, budget=budget)
 
     def _needs_constraint(self, reasoning: Reasoning) -> bool:
@@ -170,14 +196,10 @@ class ChatModel:
         is_hidden = reasoning.end in self._llm.vocabulary.special_tokens
         return reasoning.answer is not None or reasoning.budget is not None or is_hidden
 
-    def _reasoning_readers(self, reasoning: Reasoning | None, has_calls: bool) -> Callable[[], ReasoningReader | None]:
-        if reasoning is None:
-            return lambda: None
-        answer = reasoning.answer
-        if answer is None or has_calls or isinstance(answer, JsonSchema):
-            return lambda: ReasoningReader(reasoning, None)
-        constraint = self._check(answer, "native", None)
-        return lambda: ReasoningReader(reasoning, constraint)
+    def _judge_of_blank_space(self, reasoning: Reasoning | None, has_calls: bool) -> Constraint | None:
+        """The answer's constraint, if blank space after the reasoning may be a part of what it demands."""
+        answer = None if reasoning is None or has_calls else reasoning.answer
+        return None if answer is None or isinstance(answer, JsonSchema) else self._check(answer, "native", None)
 
     def _call_readers(self, asked: TurnRequest, tools: list[Tool]) -> Callable[[], CallReader | None]:
         if not tools:
