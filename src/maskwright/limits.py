@@ -16,6 +16,11 @@ IS_COMPILED: Final = not __file__.endswith(".py")
 # Fixed limits. Compiled recursion runs on the C stack, so depths have a ceiling.
 MAX_NESTING: Final = 400  # the most that `Limits.nesting` may be, and the depth of any value
 MAX_REFERENCE_DEPTH: Final = 2000
+MAX_TERM_DEPTH: Final = 800  # operations on a regular language, inside one another
+MAX_LARK_LEVELS: Final = 20  # grammars and template arguments inside one another
+MAX_COUNT: Final = (1 << 32) - 1  # of a repeat in a regex, a grammar or a tag
+MAX_GROUP_TEXTS: Final = 256  # that the group of a backreference can match
+MAX_GROUP_LENGTH: Final = 100  # of each, in characters
 MAX_CHOICES: Final = 1_000_000
 MAX_TEXT_CHARACTERS: Final = 1 << 28  # refused by the constructors, before any `Limits` is known
 
@@ -123,6 +128,10 @@ class Meter:
         self._left -= work if work < 1 << 40 else 1 << 40
         if self._left < 0:
             self._next_slice()
+
+    def charge(self, work: int) -> None:
+        """`spend`, where other threads must not run. The next `spend` checks the allowance."""
+        self._left -= work
 
     def descend(self) -> None:
         """Enter one level of a recursion whose depth the constraint decides. Pair it with `ascend`."""
