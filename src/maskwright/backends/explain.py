@@ -145,15 +145,17 @@ def _take_classes(left: set[int]) -> list[str]:
 
 def _examples(matcher: Matcher, first_bytes: list[int]) -> list[bytes]:
     """Each first byte with what it forces. While there is room, a word that can go on in a few ways does."""
-    pending = deque(_with_forced(matcher, bytes([byte])) for byte in first_bytes)
+    start = [_next_bytes(matcher, b"")]
+    pending = deque((_with_forced(matcher, bytes([byte])), start) for byte in first_bytes)
     examples: list[bytes] = []
     while pending:
-        text = pending.popleft()
+        text, forks = pending.popleft()
         is_open = text[-1] >= 0x80 or text[-1:].isalpha() or text[-1:] in b"_-" or text == b'"'
         following = _next_bytes(matcher, text) if is_open and len(text) < _MAX_EXAMPLE_BYTES else []
         is_same_word = all(byte >= 0x80 or bytes([byte]).isalnum() or byte in b'_-"' for byte in following)
-        if following and is_same_word and len(examples) + len(pending) + len(following) <= _MAX_EXAMPLES:
-            pending.extend(_with_forced(matcher, text + bytes([byte])) for byte in following)
+        is_new = following not in forks  # or else the word is in a loop, and would fill the list with repetitions
+        if following and is_same_word and is_new and len(examples) + len(pending) + len(following) <= _MAX_EXAMPLES:
+            pending.extend((_with_forced(matcher, text + bytes([byte])), [*forks, following]) for byte in following)
             if not _after(matcher, text).is_complete:
                 continue
         examples.append(text)

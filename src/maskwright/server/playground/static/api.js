@@ -6,6 +6,12 @@ export class Refusal extends Error {
     super(details.message);
     this.details = details;
   }
+
+  /** For a constraint, the message without the field's name and the excerpt: the editor shows both. */
+  get summary() {
+    if (this.details.code !== "invalid_constraint") return this.message;
+    return this.message.replace(`${this.details.param}: `, "").replace(/\n {2}[^\n]*\n +\^$/, "");
+  }
 }
 
 export class Api {
@@ -38,7 +44,7 @@ export class Api {
         yield* chunk.choices;
       }
     }
-    throw new Error("the connection closed before the output was complete");
+    throw new Error("The connection closed before the output was complete.");
   }
 
   async #send(path, body, signal) {
@@ -48,14 +54,14 @@ export class Api {
     if (body) headers["Content-Type"] = "application/json";
     const options = { method: body ? "POST" : "GET", headers, body: body && JSON.stringify(body), signal };
     const response = await fetch(path, options).catch((error) => {
-      throw signal?.aborted ? error : new Error("the server cannot be reached");
+      throw signal?.aborted ? error : new Error("The server cannot be reached.");
     });
     if (response.ok) return response;
     if (response.status === 401) {
       this.onKeyNeeded();
-      throw new Error("enter the server's API key above");
+      throw new Error("Enter the server's API key above.");
     }
     const reply = await response.json().catch(() => null); // a proxy's error is not JSON
-    throw new Refusal(reply?.error ?? { message: `the server answered with status ${response.status}` });
+    throw new Refusal(reply?.error ?? { message: `The server answered with status ${response.status}.` });
   }
 }

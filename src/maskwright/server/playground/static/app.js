@@ -24,7 +24,6 @@ let model;
 let checking = null;
 let generating = null;
 
-const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const counted = (count, one, many) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
 
 function requestBody() {
@@ -57,7 +56,8 @@ function showKind() {
 /** Also keeps the form for a reload. */
 function showRequest() {
   const kind = KINDS[kindName];
-  const options = { jsonField: kind.isJson && kind.field, address: new URL("v1", location).href, needsKey: Boolean(api.key) };
+  const address = new URL("v1", location).href;
+  const options = { jsonField: kind.isJson && kind.field, address, needsKey: Boolean(api.key) };
   byId("code").textContent = snippet(inputs.language.value, requestBody(), options);
   for (const [index, button] of [...byId("examples").children].entries()) {
     const { kind: name, constraint = "", prompt } = EXAMPLES[index].values;
@@ -108,14 +108,12 @@ async function check(signal) {
   } catch (error) {
     if (signal.aborted) return;
     const { param, place } = error.details ?? {};
-    // The mark takes the place of the field's name and of the excerpt.
-    const message = sentence(error.message.replace(`${param}: `, ""));
     const range = place ? kind.locate?.(source, place) : null;
     if (param === "text") {
       constraintEditor.report("", []);
-      textEditor.report("bad", [message]);
+      textEditor.report("bad", [error.message]);
     } else {
-      constraintEditor.report("bad", [range ? message.replace(/\n {2}.*\n +\^$/, "") : message], range);
+      constraintEditor.report("bad", [error.summary ?? error.message], range);
       textEditor.report("", [text && "Not checked."]);
     }
   }
@@ -124,7 +122,8 @@ async function check(signal) {
 function describeRejection({ place, cause, expected, is_only_layout: isOnlyLayout }) {
   // The server puts literal text in backticks. It may be a backtick itself.
   const words = (text) => text.split(/`(.+?)`(?= |$)/s).map((part, at) => (at % 2 ? element("code", "", part) : part));
-  const choices = expected.flatMap((each, at) => [at ? (at === expected.length - 1 ? " or " : ", ") : "", ...words(each)]);
+  const separator = (at) => (at === 0 ? "" : at === expected.length - 1 ? " or " : ", ");
+  const choices = expected.flatMap((each, at) => [separator(at), ...words(each)]);
   const note = " The value satisfies the schema: only its key order or its whitespace cannot be generated.";
   return [`Rejected at ${place}: `, ...words(cause), ". Expected ", ...choices, ".", isOnlyLayout ? note : ""];
 }
@@ -149,10 +148,10 @@ async function generate() {
     }
     const [tone, ending] = describeEnding(finishReason);
     const seconds = ((performance.now() - started) / 1000).toFixed(1);
-    const work = `${counted(tokens.steps.length, "token", "tokens")} in ${counted(passes, "forward pass", "forward passes")}`;
-    verdict = [tone, `${ending} ${work}, ${seconds} s.`];
+    const length = counted(tokens.steps.length, "token", "tokens");
+    verdict = [tone, `${ending} ${length} in ${counted(passes, "forward pass", "forward passes")}, ${seconds} s.`];
   } catch (error) {
-    verdict = ["bad", sentence(error.message)];
+    verdict = ["bad", error.summary ?? error.message];
   }
   if (generating !== run) return;
   generating = null;

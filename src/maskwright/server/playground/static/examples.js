@@ -6,20 +6,19 @@ export const EXAMPLES = [
     label: "JSON Schema",
     values: {
       kind: "json",
-      prompt: "The Eiffel Tower in Paris is 330 metres tall and opened in 1889. Describe it as JSON.",
+      prompt: "The Eiffel Tower is 330 metres tall and opened in 1889. Describe it as JSON.",
       constraint: `{
   "type": "object",
   "properties": {
     "name": {"type": "string", "maxLength": 40},
-    "city": {"type": "string", "maxLength": 40},
     "height": {"type": "integer", "minimum": 1},
     "unit": {"enum": ["meters", "feet"]},
-    "opened": {"type": "integer", "maximum": 2100}
+    "year": {"type": "integer", "maximum": 2100}
   },
-  "required": ["name", "city", "height", "unit", "opened"],
+  "required": ["name", "height", "unit", "year"],
   "additionalProperties": false
 }`,
-      text: '{"name": "Big Ben", "city": "London", "height": 96, "unit": "yards", "opened": 1859}',
+      text: '{"name": "Big Ben", "height": 96, "unit": "yards"}',
     },
   },
   {
@@ -109,7 +108,10 @@ NUMBER: /[0-9]{1,3}/`,
       constraint: `{
   "type": "object",
   "properties": {
-    "planets": {"type": "array", "items": {"type": "string"}}
+    "planets": {
+      "type": "array",
+      "items": {"type": "string"}
+    }
   },
   "required": ["planets"],
   "additionalProperties": false
@@ -124,9 +126,9 @@ NUMBER: /[0-9]{1,3}/`,
     label: "regex",
     values: {
       kind: "regex",
-      prompt: "Describe the sea in one sentence.",
-      constraint: String.raw`[A-DF-Z][a-df-z]*(,? [a-df-z]+){5,14}\.`,
-      text: "A vast and salty body of water.",
+      prompt: "What is rain?",
+      constraint: String.raw`[A-DF-Z][a-df-z]*( [a-df-z]+){4,8}\.`,
+      text: "Rain is a fall of water from clouds.",
     },
   },
 ];

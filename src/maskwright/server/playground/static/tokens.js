@@ -3,13 +3,14 @@
 import { byId, element } from "./dom.js";
 
 const NAMES = { own: "The model’s own choice", mask: "Steered by the mask", budget: "Closed by the budget" };
-const GLYPHS = { " ": "␣", "\n": "↵", "\t": "⇥" };
+const OBSTACLES = { mask: "The constraint forbids that", budget: "The budget leaves no room for that" };
+const GLYPHS = { "\n": "↵", "\t": "⇥" };
 const UNSEEN = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
 
 const causeOf = (step) => step.steered_by ?? "own";
 const number = (value) => value.toLocaleString("en");
 const visible = (text) => text.replace(UNSEEN, (each) => GLYPHS[each] ?? `\\u{${each.codePointAt(0).toString(16)}}`);
-const nameOf = (token) => (token.is_end ? "end" : visible(token.spelling.replaceAll(" ", GLYPHS[" "])) || `#${token.id}`);
+const nameOf = (token) => (token.is_end ? "end" : visible(token.spelling).replaceAll(" ", "␣") || `#${token.id}`);
 const chip = (token) => element("code", token.is_end ? "end" : "", nameOf(token));
 
 function percent(share) {
@@ -123,18 +124,18 @@ function explain(step, index) {
   byId("candidates").replaceChildren(...step.candidates.map((candidate) => candidateRow(candidate, step)));
 }
 
-function story({ chosen, wanted, steered_by: steeredBy, was_drafted: wasDrafted }) {
-  const act = (token) => [...(token.is_end ? ["end the output"] : ["write ", chip(token)]), ` (${percent(token.probability)})`];
-  const obstacle = {
-    mask: "The constraint forbids that",
-    budget: "After that, the output might not have been complete within the token budget",
-  }[wanted.forbidden_by];
-  const reason = obstacle ?? "That is allowed, but removing other tokens changed the draw";
-  const closing = steeredBy === "budget" ? "To finish in time, it had to " : "It chose to ";
-  const told = steeredBy
-    ? ["The model wanted to ", ...act(wanted), `. ${reason}. `, closing, ...act(chosen), " instead."]
-    : ["The model chose to ", ...act(chosen), ", as it would have without a mask."];
-  return wasDrafted ? [...told, " The engine had drafted this token, which saved a forward pass."] : told;
+function story(step) {
+  const act = (token) => [
+    ...(token.is_end ? ["end the output"] : ["write ", chip(token)]),
+    ` (${percent(token.probability)})`,
+  ];
+  const obstacle = OBSTACLES[step.wanted.forbidden_by] ?? "That is allowed, but the mask changed the draw";
+  const pressure = step.steered_by === "budget" ? "To finish in time, it" : "It";
+  const verb = step.allowed_count === 1 ? "could only" : "chose to";
+  const told = step.steered_by
+    ? ["The model wanted to ", ...act(step.wanted), `. ${obstacle}. ${pressure} ${verb} `, ...act(step.chosen), "."]
+    : ["The model chose to ", ...act(step.chosen), ", as it would have without a mask."];
+  return step.was_drafted ? [...told, " This token was drafted."] : told;
 }
 
 function candidateRow(candidate, step) {
@@ -147,11 +148,10 @@ function candidateRow(candidate, step) {
   spelling.title = `token id ${candidate.id}`;
   return element(
     "tr",
-    isChosen ? "chosen" : refusal ? "forbidden" : "",
+    isChosen ? "chosen" : candidate.forbidden_by,
     element("td", "rank", number(candidate.rank)),
     spelling,
-    element("td", "bar", element("div", "", bar)),
-    element("td", "share", percent(candidate.probability)),
+    element("td", "share", percent(candidate.probability), bar),
     element("td", "verdict", isChosen ? "● written" : (refusal ?? "✓ allowed")),
   );
 }
