@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 from maskwright.automata.term import UNBOUNDED
@@ -30,6 +29,7 @@ class Schema:
         self.was_assumed_empty = False
         self.proof: Machine | None = None
         self.examples: Examples | None = None
+        self.capacity = -1
 
     def evaluate(self, algebra: Algebra, negated: bool) -> Values:
         raise NotImplementedError
@@ -179,7 +179,7 @@ class Algebra:
         self.nothing.negation = self.anything
         self.conditions = Conditions(self.meter, self.anything, self.nothing)
         self.every_key = Selector(terms.anything, NO_WORDS, 0)
-        self.constants: dict[Hashable, Leaf] = {}
+        self.constants: dict[str, Leaf] = {}
         self._intersections: dict[frozenset[Schema], Schema] = {}
 
     def values(self, schema: Schema) -> Values:

@@ -18,6 +18,7 @@ class ArrayMachine(Machine):
     def __init__(self, solver: Solver, shape: ArrayShape) -> None:
         super().__init__(solver, shape.condition)
         self.shape = shape
+        self.has_unique_items = shape.unique
         self._most = shape.most if solver.can_write(b",") else min(shape.most, 1)
         self._uniform_from = max(len(shape.prefix), shape.least)  # from here on, only `most` tells indices apart
         for key in shape.condition.keys:

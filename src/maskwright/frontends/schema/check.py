@@ -8,10 +8,9 @@ from maskwright.automata.terms import Terms
 from maskwright.errors import ConstraintError
 from maskwright.frontends.regex.lower import ecma_pattern
 from maskwright.frontends.schema import keywords
-from maskwright.frontends.schema.constants import identity
 from maskwright.frontends.schema.document import EXCLUSIVE, FOREIGN_NEGATED, NEGATED, POSITIVE, Document, Raw, Scope
 from maskwright.frontends.schema.keywords import IN_PLACE, KEYWORDS, TYPE_NAMES, hides_siblings
-from maskwright.frontends.schema.numbers import to_number
+from maskwright.frontends.schema.numbers import check_number, to_number
 from maskwright.limits import too_deep
 
 _EXPECTED: Final = {
@@ -121,6 +120,7 @@ class _Check:
         if form == keywords.COUNT or form == keywords.NUMBER or form == keywords.EXCLUSIVE_BOUND:
             if isinstance(argument, (bool, str)):
                 return form == keywords.EXCLUSIVE_BOUND and isinstance(argument, bool)
+            check_number(argument)
             number = to_number(argument)
             if name == "multipleOf" and number <= 0:
                 raise ValueError("it must be greater than 0")
@@ -130,8 +130,7 @@ class _Check:
                 raise ValueError("it cannot be enforced under `not`, `if` or a `contains` with `maxContains`")
             return isinstance(argument, bool)
         if form == keywords.VALUE or form == keywords.VALUE_LIST:
-            for value in as_list(argument) if form == keywords.VALUE_LIST else [argument]:
-                identity(value)
+            self._value(argument, 0 if form == keywords.VALUE_LIST else 1)
             return form == keywords.VALUE or isinstance(argument, (list, tuple))
         if form == keywords.PATTERN and isinstance(argument, str):
             self._pattern(argument, raw, name)
@@ -167,6 +166,21 @@ class _Check:
             self._schema(argument, scope, owner, depth)
             return True
         return isinstance(argument, bool)
+
+    def _value(self, value: object, depth: int) -> None:
+        """Raises ValueError unless it is JSON."""
+        if isinstance(value, (list, tuple, dict)):
+            if depth > self._nesting:
+                raise ValueError(too_deep("a value", self._nesting))
+            if isinstance(value, dict) and not _are_names(list(value)):
+                raise ValueError("the keys of an object must be strings")
+            items: list[object] = list(value.values()) if isinstance(value, dict) else as_list(value)
+            self.terms.meter.spend(1 + (len(items) >> 4))
+            for item in items:
+                if not isinstance(item, str):
+                    self._value(item, depth + 1)
+        elif value is not None and not isinstance(value, str):
+            check_number(value)
 
     def _pattern(self, pattern: str, raw: object, step: str) -> None:
         try:

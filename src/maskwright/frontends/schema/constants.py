@@ -1,34 +1,36 @@
 """JSON values as schemas: `const`, `enum`, and the items that an array has already used."""
 
-from collections.abc import Hashable
-
 from maskwright.frontends.schema import values
 from maskwright.frontends.schema.algebra import Algebra, Leaf, Schema
-from maskwright.frontends.schema.numbers import NO_NUMBERS, Number, exactly, to_number
+from maskwright.frontends.schema.numbers import NO_NUMBERS, SAFE_INTEGER, Number, exactly, to_number
 from maskwright.frontends.schema.shapes import ArrayShape, ObjectShape, Shape
 from maskwright.frontends.schema.values import Values
-from maskwright.limits import MAX_NESTING
 
 
-def identity(value: object, depth: int = 0) -> Hashable:
-    """Equal exactly for equal JSON values. Raises ValueError for anything else."""
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, bool):
-        return ("boolean", value)
-    if depth > MAX_NESTING:
-        raise ValueError(f"a value nests more than {MAX_NESTING} levels deep")
+def identity(value: object, as_doubles: bool = False) -> str:
+    """Equal exactly for equal JSON values, or for those that parse to equal doubles below 2**53.
+
+    Flat text, since nested keys would be hashed and compared anew at each level.
+    """
+    if isinstance(value, str):
+        return f'"{len(value)}:{value}'
+    if value is None or isinstance(value, bool):
+        return str(value)
     if isinstance(value, (list, tuple)):
-        return ("array", tuple([identity(item, depth + 1) for item in value]))
+        return "[" + ",".join([identity(item, as_doubles) for item in value]) + "]"
     if isinstance(value, dict):
-        if not all(isinstance(key, str) for key in value):
-            raise ValueError("the keys of an object must be strings")
-        return frozenset([(key, identity(item, depth + 1)) for key, item in value.items()])
-    return to_number(value)
+        members = sorted([identity(key) + identity(item, as_doubles) for key, item in value.items()])
+        return "{" + ",".join(members) + "}"
+    number = to_number(value)
+    if as_doubles and not isinstance(number, int) and abs(number) < SAFE_INTEGER:
+        double = float(number)
+        return str(int(double)) if double.is_integer() else repr(double)
+    return str(number)
 
 
 def constant(algebra: Algebra, value: object) -> Schema:
     key = identity(value)
+    algebra.meter.spend(1 + (len(key) >> 4))
     found = algebra.constants.get(key)
     if found is None:
         found = algebra.constants[key] = Leaf(constant_values(algebra, [value]))

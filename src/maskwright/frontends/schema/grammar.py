@@ -10,17 +10,18 @@ from maskwright.engine.grammar import NEVER, Expr, Lazy, either, sequence
 from maskwright.engine.regular import literal_set, lower_term
 from maskwright.frontends.schema.algebra import Schema
 from maskwright.frontends.schema.constants import constant
-from maskwright.frontends.schema.history import History, last_value
+from maskwright.frontends.schema.history import NOTHING_USED, History, blank_history
 from maskwright.frontends.schema.layout import Layout
 from maskwright.frontends.schema.machine import NO_SLOT, Machine, Position
 from maskwright.frontends.schema.number_terms import number_term
 from maskwright.frontends.schema.numbers import NO_NUMBERS
 from maskwright.frontends.schema.objects import ObjectMachine
+from maskwright.frontends.schema.read_back import last_value, parse_value
 from maskwright.frontends.schema.shapes import Shape
-from maskwright.frontends.schema.solver import Solver, parse_value, spell_string
-from maskwright.frontends.schema.strings import StringSet
-from maskwright.frontends.schema.taken import Taken, first_unused
-from maskwright.frontends.schema.unused import string_but, unused_value
+from maskwright.frontends.schema.solver import Solver
+from maskwright.frontends.schema.strings import StringSet, spell_string
+from maskwright.frontends.schema.taken import Taken
+from maskwright.frontends.schema.unused import Unused
 from maskwright.frontends.schema.values import Values
 
 _EXPLORED_DEPTH: Final = 16  # down to here, a budget compares all the ways to write a value
@@ -35,6 +36,13 @@ class JsonGrammar:
         self.quote: Expr = self.arena.short_literal(b'"')
         self._values: dict[tuple[Values, int], Expr] = {}
         self._deep_values: dict[tuple[Schema, int], Expr] = {}
+        self._unused: Unused | None = None
+
+    @property
+    def unused(self) -> Unused:
+        if self._unused is None:
+            self._unused = Unused(self)
+        return self._unused
 
     def value(self, schema: Schema, depth: int) -> Expr:
         """The schema must be satisfiable, except at depth 0, where the result is then NEVER."""
@@ -75,7 +83,8 @@ class JsonGrammar:
         if strings.term is self.algebra.terms.nothing:
             return constants
         if strings.barred:
-            return either([constants, string_but(self, strings.term, WordSet.of(list(strings.barred)))])
+            history = blank_history(WordSet.of(list(strings.barred)))
+            return either([constants, self.unused.string_but(strings, history)])
         return either([constants, self.closed(strings.term)])
 
     def closed(self, term: Term) -> Expr:
@@ -92,10 +101,10 @@ class JsonGrammar:
         return NEVER if machine is None else self.written(machine, depth)
 
     def written(self, machine: Machine, depth: int) -> Expr:
-        container = (
-            ObjectText(self, machine, depth) if isinstance(machine, ObjectMachine) else Text(self, machine, depth)
-        )
-        return container.whole()
+        return self.text(machine, depth).whole()
+
+    def text(self, machine: Machine, depth: int) -> Text:
+        return ObjectText(self, machine, depth) if isinstance(machine, ObjectMachine) else Text(self, machine, depth)
 
 
 class Text:
@@ -121,7 +130,7 @@ class Text:
         return found
 
     def blank_history(self) -> History:
-        return History(WordSet.of([]), [])
+        return NOTHING_USED
 
     def lead(self) -> Expr:
         """What every member starts with."""
@@ -137,7 +146,7 @@ class Text:
         if member.pool == NO_SLOT:
             return sequence(self.plain_value(member), self.rest(self.machine.after(member), history))
         history = history or self.blank_history()
-        item = unused_value(self.grammar, member.value, self.inner_depth, history)
+        item = self.grammar.unused.value(member.value, self.inner_depth, history)
         return sequence(item, Taken(self, member, history))
 
     def plain_value(self, member: Position) -> Expr:
@@ -156,14 +165,20 @@ class Text:
         """A value from a pool, after the lead."""
         return self.grammar.value(constant(self.grammar.algebra, value), self.inner_depth)
 
+    def spell_from(self, pool: int, value: object) -> Expr:
+        """The same, in a spelling that the pool allows."""
+        if isinstance(value, str):
+            return self.spell_taken(value)
+        return self.grammar.unused.spell(value, self.machine.pool(pool), self.inner_depth)
+
     def shortest_member(self, member: Position, history: History | None) -> Expr:
         """One way to write a decided member after its lead, and the rest."""
         if member.pool == NO_SLOT:
             return self.member(member, history)
         history = history or self.blank_history()
-        value = first_unused(self, member.pool, history)
+        value = self.grammar.unused.first(self.machine.pool(member.pool), history)
         following = self.rest(self.machine.after(member), history.add(value))
-        return sequence(self.spell_taken(value), self.after_taking(member, following))
+        return sequence(self.spell_from(member.pool, value), self.after_taking(member, following))
 
 
 class ObjectText(Text):
@@ -175,7 +190,7 @@ class ObjectText(Text):
         self._members: dict[Position, Expr] = {}
 
     def blank_history(self) -> History:
-        return History(self.object.barred(), [])
+        return self.object.no_keys()
 
     def lead(self) -> Expr:
         return self.grammar.quote
@@ -200,7 +215,7 @@ class ObjectText(Text):
         return sequence(self.undeclared_key(member.pool, history), Taken(self, member, history))
 
     def undeclared_key(self, pool: int, history: History) -> Expr:
-        return string_but(self.grammar, self.object.pools()[pool].term, history.words)
+        return self.grammar.unused.string_but(self.object.pools()[pool].strings, history)
 
     def after_taking(self, member: Position, following: Expr) -> Expr:
         return sequence(self.marks.colon, sequence(self.plain_value(member), following))

@@ -1,62 +1,91 @@
-"""The keys or items that a container has used, and reading the last of them back from the output."""
+"""The keys or items that a container has used, and what is worked out from them, one value at a time."""
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Final, Generic, TypeVar, cast
 
 from maskwright.engine.exclusion import WordSet
-from maskwright.errors import ConstraintError
 from maskwright.frontends.schema.constants import identity
-from maskwright.limits import MAX_NESTING
+from maskwright.frontends.schema.table import Table
 
-_QUOTE: Final = 0x22
-_BACKSLASH: Final = 0x5C
-_BEFORE_A_VALUE: Final = b"[,: \t\r\n"
+State = TypeVar("State")
+
+
+class Fold(Generic[State]):
+    """Something that follows from a history. A state must never change: histories share them."""
+
+    def __init__(self, initial: State) -> None:
+        self.initial = initial
+
+    def step(self, state: State, history: History) -> State:
+        """The state of `history`, given that of the history before its last value."""
+        raise NotImplementedError
 
 
 class History:
-    """Immutable."""
+    """An immutable list of JSON values. Adding costs nothing, since most values are only being tried."""
 
-    def __init__(self, words: WordSet, others: list[object]) -> None:
-        self.words = words
-        self.others = others
+    def __init__(self, earlier: History | None, last: object, words: WordSet | None = None) -> None:
+        self.earlier = earlier
+        self.last = last
+        self.size: int = 0 if earlier is None else earlier.size + 1
+        self._words = words
+        self._states: dict[object, object] | None = None
 
     def add(self, value: object) -> History:
-        if isinstance(value, str):
-            return History(self.words.add(value), self.others)
-        return History(self.words, [*self.others, value])
+        return History(self, value)
+
+    def values(self) -> list[object]:
+        found: list[object] = []
+        history = self
+        while history.earlier is not None:
+            found.append(history.last)
+            history = history.earlier
+        return found[::-1]
+
+    def fold(self, fold: Fold[State]) -> State:
+        """Goes on from the latest history that has the state already."""
+        missing: list[History] = []
+        state = fold.initial
+        history = self
+        while history.earlier is not None:
+            if history._states is not None and fold in history._states:
+                state = cast(State, history._states[fold])
+                break
+            missing.append(history)
+            history = history.earlier
+        for history in reversed(missing):
+            state = fold.step(state, history)
+            if history._states is None:
+                history._states = {}
+            history._states[fold] = state
+        return state
 
     def contains(self, value: object) -> bool:
-        if isinstance(value, str):
-            return self.words.contains_text(value)
-        return identity(value) in [identity(other) for other in self.others]
+        return self.size != 0 and self.fold(_MEMBERS).get(identity(value, True)) is not None
+
+    @property
+    def words(self) -> WordSet:
+        """The strings, after those that the blank history was given. A second successor of a set must copy it."""
+        missing: list[History] = []
+        history = self
+        while history._words is None and history.earlier is not None:
+            missing.append(history)
+            history = history.earlier
+        words = history._words or WordSet.of([])
+        for history in reversed(missing):
+            words = history._words = words.add(history.last) if isinstance(history.last, str) else words
+        return words
 
 
-def last_value(text: bytearray) -> bytes:
-    """The JSON value that `text` ends with, inside an array or as a key."""
-    index = len(text) - 1
-    depth = 0
-    while True:
-        byte = text[index]
-        if byte == _QUOTE:
-            index = _opening_quote(text, index)
-        elif byte == 0x5D or byte == 0x7D:
-            depth += 1
-            if depth > MAX_NESTING:
-                raise ConstraintError(f"an item under uniqueItems nests more than {MAX_NESTING} levels deep")
-        elif byte == 0x5B or byte == 0x7B:
-            depth -= 1
-        elif depth == 0 and text[index - 1] not in _BEFORE_A_VALUE:
-            index -= 1
-            continue
-        if depth == 0:
-            return bytes(text[index:])
-        index -= 1
+def blank_history(barred: WordSet | None = None) -> History:
+    return History(None, None, barred)
 
 
-def _opening_quote(text: bytearray, closing: int) -> int:
-    """Inside a string every quote follows a backslash, and no opening quote does."""
-    index = text.rindex(b'"', 0, closing)
-    while text[index - 1] == _BACKSLASH:
-        index = text.rindex(b'"', 0, index)
-    return index
+class _Members(Fold[Table[bool]]):
+    def step(self, state: Table[bool], history: History) -> Table[bool]:
+        return state.put(identity(history.last, True), True)
+
+
+_MEMBERS: Final = _Members(Table())
+NOTHING_USED: Final = blank_history()

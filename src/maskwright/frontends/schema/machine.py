@@ -33,6 +33,7 @@ class Position:
         self.is_live = False
         self.dead_in_epoch = -1
         self.proof: Position | None = None  # a next step towards the end
+        self.room = -1  # kept by `capacity.room`
 
 
 class Machine:
@@ -40,6 +41,7 @@ class Machine:
         self.solver = solver
         self.algebra = solver.algebra
         self.conditions = solver.algebra.conditions
+        self.has_unique_items = False
         self.selectors: tuple[Selector, ...] = ()
         if condition.has_counts:
             counts = [atom.selector for atom in atoms(condition) if isinstance(atom, Count)]

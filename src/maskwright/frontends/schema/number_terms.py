@@ -2,7 +2,7 @@
 
 import sys
 from fractions import Fraction
-from math import gcd, inf, nextafter
+from math import gcd, inf, nextafter, ulp
 from typing import Final
 
 from maskwright.automata import ranges
@@ -56,6 +56,28 @@ def number_term(terms: Terms, numbers: NumberSet) -> Term:
         found = terms.named[key] = terms.union(texts)
         terms.meter.nbytes += _KEY_BYTES_PER_EDGE * len(numbers.edges)
     return found
+
+
+def equal_numbers(terms: Terms, number: Number, decimals: int) -> Term:
+    """Every text with up to `decimals` digits after the point that has the value of `number`, or its double."""
+    size = -number if number < 0 else number
+    low = high = size
+    if size <= _LARGEST:
+        double = float(size)
+        low = min(size, (Fraction(double) + Fraction(nextafter(double, 0.0))) / 2)
+        high = max(size, Fraction(double) + Fraction(ulp(double)) / 2)
+    is_huge = size >= SAFE_INTEGER  # parsers tell such integers apart, unless they have a point or an exponent
+    layout = Layout(decimals, 1, [], is_huge)
+    texts = positional(terms, layout, _units_above(low, -decimals, False), _units_below(high, -decimals, False))
+    if is_huge and isinstance(size, int):
+        texts.append(terms.literal(str(size)))
+    for exponent in range(_magnitude(low), _magnitude(high) + 1) if size else range(0):
+        unit = exponent - decimals
+        least = max(_units_above(low, unit, False), power(decimals))
+        mantissas = fixed_width(terms, Layout(decimals, 1, [], False), 1, least, _units_below(high, unit, False))
+        texts.append(terms.concat(mantissas, _exponents(terms, exponent, exponent)))
+    sign = terms.literal("-")
+    return terms.concat(terms.empty if number > 0 else sign if number < 0 else terms.optional(sign), terms.union(texts))
 
 
 def _collect(terms: Terms, numbers: NumberSet, plain: bool, texts: list[Term], negated: list[Term]) -> None:

@@ -24,15 +24,27 @@ class RoundedInt(int):
     """The decimal value of a large float such as 1e40, which a validator compares as a slightly different integer."""
 
 
+def check_number(value: object) -> None:
+    """Raises ValueError unless `value` is a JSON number of a size that we take."""
+    if isinstance(value, int):
+        is_too_long = not -SAFE_INTEGER <= value <= SAFE_INTEGER and abs(value) >= TOO_LARGE
+    elif isinstance(value, float) and isfinite(value):
+        is_too_long = False
+    elif isinstance(value, Decimal) and value.is_finite():
+        is_too_long = value.adjusted() >= MAX_DIGITS or int(value.as_tuple().exponent) < -MAX_DIGITS
+    else:
+        raise ValueError(
+            f"{value if isinstance(value, (float, Decimal)) else type(value).__name__} is not a JSON number"
+        )
+    if is_too_long:
+        raise ValueError(f"the number exceeds the limit of {MAX_DIGITS:,} digits on either side of the point")
+
+
 def to_number(value: object) -> Number:
     """The exact value of an int, a Decimal or the `repr` of a float. An integral value gives an int."""
     if isinstance(value, int):
-        if not -SAFE_INTEGER <= value <= SAFE_INTEGER and abs(value) >= TOO_LARGE:
-            raise ValueError(f"a number may have at most {MAX_DIGITS} digits")
         return int(value)
     if isinstance(value, float):
-        if not isfinite(value):
-            raise ValueError(f"{value} is not a JSON number")
         if abs(value) <= SAFE_INTEGER and value == int(value):
             return int(value)
         number = _ratio(Decimal(repr(float(value))))
@@ -40,10 +52,7 @@ def to_number(value: object) -> Number:
             rounded: Number = RoundedInt(number)
             return rounded
         return number
-    if not isinstance(value, Decimal) or not value.is_finite():
-        raise ValueError(f"{value!r} is not a JSON number")
-    if value.adjusted() >= MAX_DIGITS or int(value.as_tuple().exponent) < -MAX_DIGITS:
-        raise ValueError(f"a number may have at most {MAX_DIGITS} digits on either side of the point")
+    assert isinstance(value, Decimal)
     return _ratio(value)
 
 

@@ -9,6 +9,7 @@ from maskwright.automata.term import Term
 from maskwright.engine.exclusion import WordSet
 from maskwright.frontends.schema.algebra import Schema
 from maskwright.frontends.schema.conditions import FALSE, TRUE, Condition, Member, Selector, atoms
+from maskwright.frontends.schema.history import History, blank_history
 from maskwright.frontends.schema.machine import NO_SLOT, Machine, Position
 from maskwright.frontends.schema.numbers import NO_NUMBERS
 from maskwright.frontends.schema.shapes import ObjectShape
@@ -21,9 +22,10 @@ if TYPE_CHECKING:
 class KeyPool:
     """Undeclared keys that nothing in the shape tells apart."""
 
-    def __init__(self, term: Term, keys: Schema, value: Schema, selected: list[Selector]) -> None:
-        self.term = term
-        self.keys = keys  # `term` without the names
+    def __init__(self, strings: StringSet, keys: Schema, value: Schema, selected: list[Selector]) -> None:
+        self.term = strings.term
+        self.strings = strings  # `term` without the names
+        self.keys = keys
         self.value = value
         self.selected = selected
 
@@ -63,7 +65,7 @@ class ObjectMachine(Machine):
             self._required |= 1 << self._slots[name]
         self._last_named: list[Position | None] = [None] * len(self.names)
         self._pools: list[KeyPool] | None = None
-        self._barred: WordSet | None = None
+        self._no_keys: History | None = None
 
     def _add_names(self, names: Iterable[str]) -> None:
         for name in names:
@@ -83,11 +85,11 @@ class ObjectMachine(Machine):
             return False
         return not any(self.algebra.terms.matches(pattern, name) for pattern in shape.patterns)
 
-    def barred(self) -> WordSet:
-        """The names, which no undeclared key may repeat."""
-        if self._barred is None:
-            self._barred = WordSet.of(list(self.names))
-        return self._barred
+    def no_keys(self) -> History:
+        """Before the first undeclared key, which may not repeat a name either."""
+        if self._no_keys is None:
+            self._no_keys = blank_history(WordSet.of(list(self.names)))
+        return self._no_keys
 
     def pools(self) -> list[KeyPool]:
         if self._pools is None:
@@ -99,11 +101,12 @@ class ObjectMachine(Machine):
                     (algebra.terms.complement(algebra.terms.union(list(self.shape.patterns))), algebra.nothing),
                 ]
             pools: list[KeyPool] = []
+            names = frozenset(self.names)
             for term, within in self._divide_keys(rules):
                 value = algebra.all_of([schema for rule_term, schema in rules if rule_term in within])
-                keys = algebra.scalars(0, NO_NUMBERS, StringSet(term, frozenset(self.names)))
+                strings = StringSet(term, names)
                 selected = [selector for selector in self.selectors if selector.term in within]
-                pools.append(KeyPool(term, keys, value, selected))
+                pools.append(KeyPool(strings, algebra.scalars(0, NO_NUMBERS, strings), value, selected))
             self._pools = pools
         return self._pools
 

@@ -2,42 +2,32 @@
 
 from __future__ import annotations
 
-import json
-from decimal import Decimal
-from json.encoder import encode_basestring
-from typing import Final
-
 from maskwright.automata import search
 from maskwright.automata.term import UNBOUNDED
 from maskwright.engine.arena import Arena
-from maskwright.frontends.schema.algebra import Algebra, Schema
+from maskwright.frontends.schema.algebra import Algebra, Leaf, Schema
 from maskwright.frontends.schema.arrays import ArrayMachine
+from maskwright.frontends.schema.capacity import capacity
 from maskwright.frontends.schema.constants import all_but
+from maskwright.frontends.schema.history import NOTHING_USED
+from maskwright.frontends.schema.leftovers import NONE_LEFT, Leftovers
 from maskwright.frontends.schema.machine import Machine
 from maskwright.frontends.schema.number_terms import number_term
 from maskwright.frontends.schema.numbers import NO_NUMBERS
 from maskwright.frontends.schema.objects import ObjectMachine
 from maskwright.frontends.schema.shapes import ArrayShape, ObjectShape, Shape
+from maskwright.frontends.schema.strings import spell_string
 from maskwright.frontends.schema.values import ATOM_SPELLINGS, Values
-
-_DECODER: Final = json.JSONDecoder(parse_float=Decimal)
-
-
-def spell_string(text: str) -> bytes:
-    """The one spelling of a constant string or a declared key, without its opening quote."""
-    return encode_basestring(text).encode("utf-8", "backslashreplace")[1:]
-
-
-def parse_value(text: str | bytes | bytearray) -> object:
-    return _DECODER.raw_decode(text if isinstance(text, str) else text.decode())[0]
 
 
 class Examples:
-    """Distinct values of a schema, in a fixed order, and the schema without them."""
+    """Distinct values of a schema, in a fixed order: the scalars, and then the containers."""
 
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self) -> None:
         self.found: list[object] = []
-        self.rest = schema
+        self.scalars = NOTHING_USED
+        self.containers: Schema | None = None  # once the scalars have run out
+        self.rest: Schema | None = None  # `containers` without those found
 
 
 class Solver:
@@ -52,6 +42,13 @@ class Solver:
         self.any_key_order = any_key_order
         self.closes_objects = closes_objects
         self.epoch = 0
+        self._leftovers: Leftovers | None = None
+
+    @property
+    def leftovers(self) -> Leftovers:
+        if self._leftovers is None:
+            self._leftovers = Leftovers(self)
+        return self._leftovers
 
     def can_write(self, text: bytes) -> bool:
         """For ASCII text."""
@@ -137,33 +134,47 @@ class Solver:
 
     def has_distinct(self, schema: Schema, count: int) -> bool:
         """Whether the schema has at least `count` values."""
-        if count == 1 and schema.examples is None:
+        if count == 1:
             return self.is_satisfiable(schema)
-        if schema.examples is None:
-            schema.examples = Examples(schema)
-        examples = schema.examples
-        while len(examples.found) + 1 < count:
+        if count <= capacity(self, schema):
+            return True
+        examples = _examples(schema)
+        while len(examples.found) < count:
+            if examples.rest is not None and len(examples.found) + 1 == count:
+                return self.is_satisfiable(examples.rest)
             if not self._find_one_more(schema, examples):
                 return False
-        return len(examples.found) >= count or self.is_satisfiable(examples.rest)
+        return True
 
     def nth_example(self, schema: Schema, rank: int) -> object:
         """The schema must have more than `rank` values."""
-        if schema.examples is None:
-            schema.examples = Examples(schema)
-        while len(schema.examples.found) <= rank:
-            is_found = self._find_one_more(schema, schema.examples)
+        examples = _examples(schema)
+        while len(examples.found) <= rank:
+            is_found = self._find_one_more(schema, examples)
             assert is_found
-        return schema.examples.found[rank]
+        return examples.found[rank]
 
     def _find_one_more(self, schema: Schema, examples: Examples) -> bool:
-        rest = examples.rest
+        """Or turn from the scalars to the containers."""
+        algebra = self.algebra
+        algebra.meter.spend(10)
+        rest, containers = examples.rest, examples.containers
+        if rest is None or containers is None:
+            values = algebra.values(schema)
+            value = self.leftovers.first(values, examples.scalars)
+            if value is NONE_LEFT:
+                only = Values(0, NO_NUMBERS, algebra.no_strings, values.arrays, values.objects)
+                examples.rest = examples.containers = Leaf(only) if examples.found else schema
+            else:
+                examples.scalars = examples.scalars.add(value)
+                examples.found.append(value)
+            return True
         if not self.is_satisfiable(rest):
             return False
         value = self.example(rest)
         if examples.rest is rest:  # a recursive schema may have needed this very example on the way
-            examples.rest = all_but(self.algebra, schema, [*examples.found, value])
             examples.found.append(value)
+            examples.rest = all_but(algebra, containers, examples.found[examples.scalars.size :])
         return True
 
     def proof(self, schema: Schema) -> Machine:
@@ -176,17 +187,16 @@ class Solver:
     def example(self, schema: Schema) -> object:
         """A short value of a satisfiable schema."""
         values = self.algebra.values(schema)
-        if self._has_numbers(values):
-            terms = self.arena.text.terms
-            return parse_value(search.example(terms, number_term(terms, values.numbers)))
-        if self._has_strings(values):
-            words = [(len(word), word) for word in values.strings.words if self.can_write_string(word)]
-            terms = self.algebra.terms
-            return min(words)[1] if words else search.example(terms, values.strings.open_term(terms))
-        if self.atoms(values):
-            return parse_value(self.atoms(values)[0])
+        if self.has_scalars(values):
+            return self.nth_example(schema, 0)
         machine = self.proof(schema)
         self.algebra.meter.descend()
         value = machine.example()
         self.algebra.meter.ascend()
         return value
+
+
+def _examples(schema: Schema) -> Examples:
+    if schema.examples is None:
+        schema.examples = Examples()
+    return schema.examples

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from json.encoder import encode_basestring
 from typing import Final
 
 from maskwright.automata.term import Term
 from maskwright.automata.terms import Terms
 
 NO_WORDS: Final[frozenset[str]] = frozenset()
+
+
+def spell_string(text: str) -> bytes:
+    """The one spelling of a constant string or a declared key, without its opening quote."""
+    return encode_basestring(text).encode("utf-8", "backslashreplace")[1:]
 
 
 class StringSet:

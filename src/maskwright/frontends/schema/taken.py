@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from maskwright.engine.grammar import NEVER, Expr, Lazy, Reflection, Undecided, either, sequence
 from maskwright.frontends.schema.history import History
 from maskwright.frontends.schema.machine import Position
+from maskwright.frontends.schema.outlines import start_of_member
 
 if TYPE_CHECKING:
     from maskwright.frontends.schema.grammar import Text
 
-
-def first_unused(text: Text, pool: int, history: History) -> object:
-    rank = 0
-    while True:
-        value = text.grammar.solver.nth_example(text.machine.pool(pool), rank)
-        if not history.contains(value):
-            return value
-        rank += 1
+_LONG_VALUE: Final = 200
 
 
 class Taken(Reflection):
@@ -37,6 +31,9 @@ class Taken(Reflection):
         key = value if isinstance(value, str) else (repr(value),)
         found = self._resolved.get(key)
         if found is None:
+            size = len(key if isinstance(key, str) else key[0])
+            if size > _LONG_VALUE:  # it is tried again and again while it grows, and each try is kept
+                self.text.grammar.arena.meter.nbytes += 3 * size
             found = self._resolved[key] = self.text.after_taking(self.member, _RestAfter(self, value))
         return found
 
@@ -52,8 +49,10 @@ class Taken(Reflection):
     def costliest(self, member: Position) -> Expr:
         """`member` and the rest, at their worst: as if the cheapest value were gone, and yet had to be written."""
         text = self.text
-        cheapest = first_unused(text, self.member.pool, self.history)
-        return sequence(text.spell_taken(cheapest), text.shortest_member(member, self.history.add(cheapest)))
+        cheapest = text.grammar.unused.first(text.machine.pool(self.member.pool), self.history)
+        return sequence(
+            text.spell_from(self.member.pool, cheapest), text.shortest_member(member, self.history.add(cheapest))
+        )
 
 
 class _RestAfter(Lazy):
@@ -77,7 +76,7 @@ class _RestOutline(Lazy):
         text = self.taken.text
         position = self.taken.position()
         members = [member for member in text.machine.members(position) if text.machine.is_live(member)]
-        more = sequence(text.marks.comma, sequence(text.lead(), _NextMember(self.taken, members))) if members else NEVER
+        more = start_of_member(text, members, _NextMember(self.taken, members)) if members else NEVER
         return either([more, text.marks.close]) if text.machine.can_end(position) else more
 
     def shortest(self) -> Expr:
