@@ -1,15 +1,13 @@
 """Every limit on what a constraint may cost, and the meter that enforces the limits on work."""
 
-import os
-import sys
 import time
 from dataclasses import dataclass, fields
 from typing import Final
 
-from librt.threading import Lock
 from mypy_extensions import i64, mypyc_attr
 
 from maskwright.errors import ConstraintError
+from maskwright.locks import ENGINE_LOCK
 
 IS_COMPILED: Final = not __file__.endswith(".py")
 
@@ -21,6 +19,9 @@ MAX_LARK_LEVELS: Final = 20  # grammars and template arguments inside one anothe
 MAX_COUNT: Final = (1 << 32) - 1  # of a repeat in a regex, a grammar or a tag
 MAX_GROUP_TEXTS: Final = 256  # that the group of a backreference can match
 MAX_GROUP_LENGTH: Final = 100  # of each, in characters
+MAX_JSON_CONTAINERS: Final = 500_000  # the objects and arrays of a schema or tag, a shared one each time it occurs
+MAX_NUMBER_DIGITS: Final = 1000  # in a schema, on either side of the point
+MAX_MULTIPLE_CASES: Final = 128  # that the values of `multipleOf` combine into
 MAX_CHOICES: Final = 1_000_000
 MAX_TEXT_CHARACTERS: Final = 1 << 28  # refused by the constructors, before any `Limits` is known
 
@@ -53,14 +54,6 @@ _STEP_SLICE: Final = 10_000
 # Work is counted, so that a verdict does not depend on the machine. Time only catches what the count misses.
 _MAX_NANOSECONDS_PER_WORK: Final = 2000 if IS_COMPILED else 40_000
 _MIN_NANOSECONDS: Final = 1_000_000_000
-
-# One lock serves all vocabularies, since the GIL lets only one work at a time. A fork waits for it, so that the
-# child finds the tables whole.
-ENGINE_LOCK: Final = Lock()
-if sys.platform != "win32":
-    os.register_at_fork(
-        before=ENGINE_LOCK.acquire, after_in_parent=ENGINE_LOCK.release, after_in_child=ENGINE_LOCK.release
-    )
 
 
 def too_deep(what: str, levels: int) -> str:
@@ -117,11 +110,11 @@ class Meter:
         self._account = account
         self._deadline = 0
 
-    def start_compile(self, limits: Limits) -> None:
-        self.start_step(limits.compile_work)
+    def start_compile(self, limits: Limits, allowance: i64) -> None:
+        self.start_step(allowance)
         self.limits = limits
         self._compiling = True
-        self._cut_slice(limits.compile_work, _COMPILE_SLICE)
+        self._cut_slice(allowance, _COMPILE_SLICE)
 
     def spend(self, work: int) -> None:
         """Call only where the shared tables are consistent: other threads may run here."""
@@ -156,6 +149,7 @@ class Meter:
         if self._deadline == 0:
             self._deadline = min(now + max(int(remaining) * _MAX_NANOSECONDS_PER_WORK, _MIN_NANOSECONDS), 1 << 62)
         if remaining < 0 or now > self._deadline:
+            self._cut_slice(-1, 0)
             raise _too_complex("compile_work" if self._compiling else "step_work")
         if self._compiling:
             self._let_others_work()
@@ -173,6 +167,6 @@ class Meter:
             time.sleep(0)
         finally:
             self.lock.acquire()
-        self.start_compile(limits)
+        self.start_compile(limits, 0)
         self._depth = depth
         self._deadline = deadline

@@ -11,7 +11,7 @@ from maskwright.automata.terms import Terms
 from maskwright.frontends.schema.algebra import Schema
 from maskwright.frontends.schema.machine import NO_SLOT, Machine, Position
 from maskwright.frontends.schema.number_terms import number_term
-from maskwright.frontends.schema.numbers import NO_NUMBERS
+from maskwright.frontends.schema.numbers import NO_NUMBERS, Number
 from maskwright.frontends.schema.values import Values
 
 if TYPE_CHECKING:
@@ -78,10 +78,14 @@ def _count_scalars(solver: Solver, values: Values) -> int:
         words = len([word for word in strings.words if solver.can_write_string(word)])
         count += max(_count_texts(solver.algebra.terms, strings.term, False) - len(strings.barred), words)
     numbers = values.numbers
-    if numbers is not NO_NUMBERS and not any(edge != 0 and abs(edge) < _NEAR_UNDERFLOW for edge in numbers.edges):
+    if numbers is not NO_NUMBERS and not any(_is_tiny(edge) for edge in numbers.edges):
         terms = solver.arena.text.terms
         count += _count_texts(terms, number_term(terms, numbers), True)
     return count
+
+
+def _is_tiny(number: Number) -> bool:
+    return not isinstance(number, int) and -_NEAR_UNDERFLOW < number < _NEAR_UNDERFLOW
 
 
 def _count_texts(terms: Terms, term: Term, is_number: bool) -> int:

@@ -22,7 +22,7 @@ def identity(value: object, as_doubles: bool = False) -> str:
         members = sorted([identity(key) + identity(item, as_doubles) for key, item in value.items()])
         return "{" + ",".join(members) + "}"
     number = to_number(value)
-    if as_doubles and not isinstance(number, int) and abs(number) < SAFE_INTEGER:
+    if as_doubles and not isinstance(number, int) and -SAFE_INTEGER < number < SAFE_INTEGER:
         double = float(number)
         return str(int(double)) if double.is_integer() else repr(double)
     return str(number)

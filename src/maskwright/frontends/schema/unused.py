@@ -179,7 +179,8 @@ class Unused:
     def _only(self, shape: Shape) -> Schema:
         found = self._alone.get(shape)
         if found is None:
-            arrays, objects = ([shape], NO_SHAPES) if isinstance(shape, ArrayShape) else (NO_SHAPES, [shape])
+            alone = [shape]
+            arrays, objects = (alone, NO_SHAPES) if isinstance(shape, ArrayShape) else (NO_SHAPES, alone)
             found = self._alone[shape] = Leaf(Values(0, NO_NUMBERS, self.algebra.no_strings, arrays, objects))
         return found
 

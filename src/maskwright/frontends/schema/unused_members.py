@@ -9,6 +9,7 @@ from maskwright.frontends.schema.conditions import Key
 from maskwright.frontends.schema.history import NOTHING_USED, Fold, History
 from maskwright.frontends.schema.lookalikes import Lookalikes, Spot, Step, has_member
 from maskwright.frontends.schema.machine import NO_SLOT, Position
+from maskwright.frontends.schema.objects import ObjectMachine
 from maskwright.frontends.schema.outlines import start_of_member, start_of_value
 from maskwright.frontends.schema.read_back import last_key, last_value, parse_value
 
@@ -67,7 +68,9 @@ class _Members(Lazy):
         options = [chain([text.marks.colon, text.plain_value(member), _GoOn(self, member, None)])]
         if text.machine.can_end(text.machine.after(member)):
             options.append(_LastUndeclared(self, member))
-        return sequence(text.undeclared_key(member.pool, self.spot.keys), either(options))
+        assert isinstance(text.machine, ObjectMachine)
+        key = self.lookalikes.unused.string_but(text.machine.pools()[member.pool].strings, self.spot.keys)
+        return sequence(key, either(options))
 
     def last(self, outcome: Position, key: Key) -> Expr:
         """The value of a member that ends the container, and the bracket."""
