@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 from typer.testing import CliRunner
@@ -54,6 +57,17 @@ def test_files_give_the_same_result_however_they_were_saved(run):
 def test_a_final_newline_may_belong_to_the_text(run):
     for grammar in variants(GRAMMAR):
         assert [run("--grammar", grammar, text).exit_code for text in variants("a\nb")] == [1, 0, 0, 0]
+
+
+def test_last_lines_of_spaces_count_only_if_the_constraint_needs_them(run):
+    assert [run("--regex", regex, b"a\n \t\n").exit_code for regex in ("a", r"a\n", r"a\n \t", "a ")] == [0, 0, 0, 1]
+    assert run("--regex", "a", b"a \n").exit_code == 1
+
+
+def test_output_is_utf8_in_any_locale():
+    command = [sys.executable, "-m", "maskwright.cli", "check", "--regex", "a", "-"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert "`漢`" in subprocess.run(command, input="漢".encode(), capture_output=True, env=environment).stdout.decode()
 
 
 def test_says_when_only_the_layout_is_wrong(run):

@@ -71,6 +71,7 @@ def test_version_tells_the_build():
     assert result.stdout.endswith("(compiled)\n" if maskwright.COMPILED else "(interpreted)\n")
 
 
-def test_start_up_loads_no_model_library():
-    code = "import sys, maskwright.cli; print({'torch', 'transformers'} & set(sys.modules))"
+def test_start_up_loads_no_slow_library():
+    slow = {"fastapi", "numba", "referencing", "starlette", "torch", "transformers"}
+    code = f"import sys, maskwright.cli; print({slow} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"

@@ -1,6 +1,8 @@
 """The `maskwright` command. Commands import torch and the server only when they run."""
 
-from typing import Annotated
+import io
+import sys
+from typing import Annotated, cast
 
 import typer
 
@@ -32,4 +34,5 @@ def _options(
 
 
 def main() -> None:
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")  # as files are read, whatever the locale
     app(prog_name="maskwright")

@@ -44,8 +44,11 @@ def check(
             print("the constraint compiles")
             return
         text = _read_bytes(text_file) if exact else options.read_text(text_file).encode()
-        body = text if exact else text.rstrip(b"\n")  # these line breaks may be the editor's or the text's own
-        rejection = checker.check(body, len(text) - len(body))
+        body = text if exact else _without_blank_end(text)  # those lines may be the editor's or the text's own
+        rejection = checker.check(body, text.count(b"\n", len(body)))
+        plain = text.rstrip(b"\n")
+        if rejection is not None and len(plain) > len(body) and checker.check(plain, len(text) - len(plain)) is None:
+            rejection = None  # the constraint asks for those spaces
     if rejection is None:
         print("the text is accepted")
         return
@@ -55,6 +58,11 @@ def check(
     if not exact and any(words.startswith(("`\\r", "a carriage return")) for words in rejection.expected):
         print("note: CRLF in the file was read as a plain line break; --exact keeps it")
     raise typer.Exit(TEXT_REJECTED)
+
+
+def _without_blank_end(text: bytes) -> bytes:
+    end = text.find(b"\n", len(text.rstrip(b" \t\n")))
+    return text if end < 0 else text[:end]
 
 
 def _read_bytes(path: str) -> bytes:

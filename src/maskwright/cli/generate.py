@@ -27,7 +27,7 @@ def generate(
     temperature: Annotated[float, typer.Option(help="0 picks the likeliest token.")] = 0.0,
     top_p: Annotated[float, typer.Option(help="Sample from the likeliest tokens up to this mass.")] = 1.0,
     seed: Annotated[int | None, typer.Option(help="Makes sampling repeatable.")] = None,
-    stop: Annotated[list[str] | None, typer.Option(help="A stop string; repeat it.")] = None,
+    stop: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="A stop string; repeat it.")] = None,
     finish_within_budget: options.FinishWithinBudgetOption = False,
     disable_jump_forward: options.DisableJumpForwardOption = False,
     max_model_len: options.MaxModelLenOption = None,
