@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from maskwright.backends.batch import fill_bitmasks
 from maskwright.backends.compiler import Compiler
 from maskwright.backends.protocol import Constraint, Matcher
+from maskwright.engine.matcher import fill_bitmasks
 from maskwright.errors import ConstraintError
 from maskwright.extras import missing_extra
 from maskwright.frontends.specs import (

@@ -4,6 +4,8 @@
 class ConstraintError(ValueError):
     """A constraint cannot be enforced. `place` is a JSON pointer, or a line and a column."""
 
+    rows: tuple[int, ...] = ()  # from `fill_bitmasks`: the rows that it could not fill
+
     def __init__(self, cause: str, place: str = "", excerpt: str = "") -> None:
         message = f"{cause} (at {place})" if place else cause
         super().__init__(f"{message}\n{excerpt}" if excerpt else message)

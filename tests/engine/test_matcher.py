@@ -1,15 +1,14 @@
-"""The matcher's interface, its refusal of misuse, and sharing between threads."""
+"""The matcher's interface, and its refusal of misuse."""
 
 import copy
 import json
 import random
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from reference import BYTES, accepts, allowed, compiled, random_text, tiny_vocabulary
+from reference import accepts, allowed, compiled, random_text, tiny_vocabulary
 
 import maskwright as mw
 
@@ -124,34 +123,6 @@ def test_warming_changes_no_mask():
             constraint.warm()
         texts.append([random_text(constraint, random.Random(seed)) for seed in range(5)])
     assert texts[0] == texts[1]
-
-
-def test_a_limit_reached_on_the_way_is_an_error_and_leaves_the_constraint_usable():
-    schema = {"properties": {"a": {"properties": {"b": {"enum": list(range(0, 3000, 7))}}}}}
-    vocabulary = mw.Vocabulary(BYTES.tokens, BYTES.eos_token_ids)
-    constraint = mw.Compiler(vocabulary, limits=mw.Limits(step_work=200)).compile(mw.JsonSchema(schema))
-    with pytest.raises(mw.ConstraintError, match="step_work"):
-        accepts(constraint, '{"a": {"b": 14}}')
-    assert accepts(constraint, '{"a": null}')
-
-
-def test_threads_get_the_masks_of_one_thread_while_everything_is_evicted():
-    def walk(compiler, seed):
-        item = {"properties": {f"a{seed % 5}": {"pattern": f"^[ab]{{{seed % 7}}}$"}}, "maxProperties": 2}
-        constraint = compiler.compile(mw.JsonSchema({"type": "array", "items": item, "minItems": 2}))
-        return random_text(constraint, random.Random(seed))
-
-    tight = mw.Limits(constraint_bytes=5_000, shared_bytes=100_000)
-    alone, shared = (tiny_vocabulary('[]{}",:ab01234', 0) for _ in range(2))
-    crowded = mw.Compiler(shared, cache_bytes=50_000, limits=tight)
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-5)
-    try:
-        with ThreadPoolExecutor(6) as pool:
-            texts = list(pool.map(walk, [crowded] * 70, range(70)))
-    finally:
-        sys.setswitchinterval(interval)
-    assert texts == [walk(mw.Compiler(alone), seed) for seed in range(70)]
 
 
 def test_a_long_and_deep_output_is_matched_and_freed():

@@ -150,7 +150,7 @@ def test_recursion_at_an_edge_makes_no_new_states(text, round):
 def test_regular_rules_are_one_lexeme_however_they_are_written(rules):
     arena = lease_arena(BYTES, Limits()).arena
     with arena.meter.lock:
-        arena.meter.start_compile(Limits())
+        arena.meter.start_compile(Limits(), Limits().compile_work)
         parser = Parser(arena, lower_gbnf(f'root ::= text "<|"\n{rules}', arena))
         tops = {thread.expr for thread in parser.threads(parser.start)}
         assert arena.lexeme(arena.text, python_regex(arena.text.terms, "([^<]|<[^|])*")) in tops

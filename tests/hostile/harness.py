@@ -18,15 +18,16 @@ KINDS = {
 OWED = {"works": {"pass"}, "refuse": {"refused"}, "either": {"pass", "refused", "stopped"}}
 
 
-def case(kind, expect, spec, accept=(), reject=(), **options):
+def case(kind, expect, spec, accept=(), reject=(), max_tokens=None, **options):
     """`expect` is "works", "refuse", or "either", which may also stop at a limit during generation."""
-    return {"kind": kind, "expect": expect, "spec": spec, "accept": accept, "reject": reject, "options": options}
+    texts = {"accept": accept, "reject": reject}
+    return {"kind": kind, "expect": expect, "spec": spec, **texts, "max_tokens": max_tokens, "options": options}
 
 
-def replays(constraint, text):
+def replays(constraint, text, max_tokens=None):
     """Whether the masks allow the text and then the end. `accept` must agree with each."""
     vocabulary = constraint.vocabulary
-    matcher = constraint.matcher()
+    matcher = constraint.matcher(max_tokens=max_tokens)
     mask = vocabulary.allocate_bitmask()
     for token in [*vocabulary.encode(text.encode("utf-8", "surrogatepass")), vocabulary.eos_token_ids[0]]:
         matcher.fill_bitmask(mask)
@@ -38,14 +39,17 @@ def replays(constraint, text):
 
 
 def verdict(compiler, case):
+    budget = case.get("max_tokens")
     try:
         constraint = compiler.compile(KINDS[case["kind"]](case["spec"], **case.get("options", {})))
+        if budget is not None:
+            constraint.matcher(max_tokens=budget)
     except mw.ConstraintError:
         return "refused"
     try:
-        if any(replays(constraint, text) for text in case["reject"]):
+        if any(replays(constraint, text, budget) for text in case["reject"]):
             return "invalid accepted"
-        return "pass" if all(replays(constraint, text) for text in case["accept"]) else "valid rejected"
+        return "pass" if all(replays(constraint, text, budget) for text in case["accept"]) else "valid rejected"
     except mw.ConstraintError as error:
         assert "limit" in str(error), error
         return "stopped"

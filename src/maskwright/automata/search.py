@@ -120,6 +120,7 @@ def example(terms: Terms, term: Term, least: int = 0) -> str:
 def example_codes(terms: Terms, term: Term, least: int) -> list[int]:
     codes: list[int] = []
     for left in range(first_length(terms, term, least) - 1, -1, -1):
+        terms.meter.spend(1)
         best = (UNBOUNDED, 0)
         following = term
         for move in terms.moves(term):

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from threading import Lock
 from typing import Final
 
 from maskwright.backends.compile_cache import CompileCache
@@ -11,12 +10,14 @@ from maskwright.backends.protocol import Backend, Constraint
 from maskwright.backends.selection import BackendChoice, parse_backend
 from maskwright.frontends.specs import ConstraintSpec
 from maskwright.limits import DEFAULT_LIMITS, Limits
+from maskwright.locks import ForkSafeLock
 from maskwright.vocabulary import Vocabulary
 
 # Native constraints are cheap to compile again, and every one that is kept lengthens the collector's pauses.
 NATIVE_CACHE_BYTES: Final = 16 << 20
 PEER_CACHE_BYTES: Final = 256 << 20
 DEFAULT_DISK_CACHE_BYTES: Final = 1 << 30
+_LOADING: Final = ForkSafeLock()
 
 
 class Compiler:
@@ -49,7 +50,6 @@ class Compiler:
         self._limits = limits
         self._backends: dict[str, Backend] = {}
         self._builders: dict[BackendChoice, Callable[[ConstraintSpec], Constraint]] = {}
-        self._loading = Lock()
         self._default_builder = self._builder(self._default_choice)  # a missing extra shows at start-up
 
     @property
@@ -78,7 +78,7 @@ class Compiler:
 
     def _builder(self, choice: BackendChoice) -> Callable[[ConstraintSpec], Constraint]:
         if choice not in self._builders:
-            with self._loading:
+            with _LOADING:
                 if choice.name not in self._backends:
                     self._backends[choice.name] = self._load(choice.name)
             build = self._backends[choice.name].compile

@@ -174,7 +174,7 @@ class Arena:
         flags = self.automaton.flags[state]
         if flags & FINAL != 0 or (most == 0 and flags & ACCEPTING != 0):
             return EMPTY
-        if least > 0 and least <= self.automaton.shortest[state]:
+        if least > 0 and least <= int(self.automaton.shortest[state]):
             least = 0
         key = (int(state), least, most)
         found = self._counted.get(key)

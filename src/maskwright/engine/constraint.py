@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Final
 
 from maskwright.engine.arena import Arena, Lease, Tables
 from maskwright.engine.budget import Budget, start_budget
@@ -13,8 +14,12 @@ from maskwright.engine.parser import Parser
 from maskwright.engine.reachability import Reachability
 from maskwright.engine.warming import Warming
 from maskwright.errors import ConstraintError
-from maskwright.limits import ENGINE_LOCK, Limits
+from maskwright.limits import Limits
+from maskwright.locks import ENGINE_LOCK, ForkSafeLock
 from maskwright.vocabulary import Vocabulary
+
+_QUICK_WORK: Final = 150_000
+_SLOW_LANE: Final = ForkSafeLock()
 
 
 def lease_arena(vocabulary: Vocabulary, limits: Limits) -> Lease:
@@ -43,6 +48,7 @@ class Constraint:
         self._lower = lower
         self._source_bytes = source_bytes
         self._lowered_bytes = 0
+        self._has_moved = False
         self._costs: Costs | None = None
         self._parser = self._compile()
 
@@ -53,8 +59,8 @@ class Constraint:
 
     @property
     def is_stale(self) -> bool:
-        """It keeps a replaced arena alive until its next matcher."""
-        return self._parser.arena.is_retired
+        """The arena that it began in was replaced. Until its next matcher, it keeps that arena alive."""
+        return self._has_moved or self._parser.arena.is_retired
 
     def matcher(self, max_tokens: int | None = None) -> Matcher:
         """A matcher at the start. With `max_tokens`, it ends the output within that many, the end token included."""
@@ -86,18 +92,33 @@ class Constraint:
         if arena.is_retired or arena.meter.nbytes > limits.shared_bytes or parser.nbytes > limits.constraint_bytes:
             parser = self._parser = self._compile()
             self._costs = None
+            self._has_moved = self._has_moved or parser.arena is not arena
         return parser
 
     def _compile(self) -> Parser:
+        """Quick compiles run side by side. A slow one starts again alone, so that many do not add up in memory."""
+        parser = self._compile_within(min(self._limits.compile_work, _QUICK_WORK))
+        if parser is None:
+            with _SLOW_LANE:
+                parser = self._compile_within(self._limits.compile_work)
+        assert parser is not None
+        return parser
+
+    def _compile_within(self, allowance: int) -> Parser | None:
+        """None if it takes more, and may."""
         lease = lease_arena(self.vocabulary, self._limits)
         arena = lease.arena
         with arena.meter.lock:
-            arena.meter.start_compile(self._limits)
+            arena.meter.start_compile(self._limits, allowance)
             try:
                 grammar = self._lower(arena)
             except RecursionError:  # only when interpreted: compiled code counts its own depth
                 raise ConstraintError("the constraint nests too deeply") from None
-            self._lowered_bytes = 2000 + 100 * (self._limits.compile_work - arena.meter.remaining)
+            except ConstraintError:
+                if arena.meter.remaining < 0 and allowance < self._limits.compile_work:
+                    return None
+                raise
+            self._lowered_bytes = 2000 + 100 * (allowance - arena.meter.remaining)
             arena.meter.start_step(self._step_work)  # the parser must not be interrupted
             parser = Parser(arena, grammar, lease)
             if grammar is NEVER or (arena.can_strand and not Reachability(parser).can_end(parser.start, [])):

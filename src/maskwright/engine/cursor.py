@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from maskwright.automata.term import UNBOUNDED
-from maskwright.engine.grammar import MANY_BYTES, NO_BYTE, Lexeme, Reflection
+from maskwright.engine.grammar import MANY_BYTES, NO_BYTE, Lexeme
 from maskwright.engine.lexemes import Literal
 from maskwright.engine.parser import Frame, Output, Parser
+
+_MAX_MOVES: Final = 50_000  # a count can force gigabytes
 
 
 class Cursor:
@@ -37,20 +41,18 @@ class Cursor:
     def lexemes(self) -> list[Lexeme]:
         """Those that can read the next byte."""
         lexemes: list[Lexeme] = []
-        threads = list(self.parser.threads(self.state))
-        for thread in threads:
+        for thread in self.parser.resolved_threads(self.state, self.output, self.text):
             top = thread.expr
             if isinstance(top, Lexeme):
                 lexemes.append(top)
-            elif isinstance(top, Reflection):
-                resolved = self.parser.push(self.output.resolve(top, self.text), thread.below())
-                threads.extend(self.parser.threads(resolved))
         return lexemes
 
     def write_forced(self, max_bytes: int = UNBOUNDED) -> None:
         """Move over what every continuation starts with, until `text` has about `max_bytes`."""
         arena = self.parser.arena
-        while len(self.text) < max_bytes and not self.parser.is_accepting(self.state):
+        for _ in range(_MAX_MOVES):
+            if len(self.text) >= max_bytes or self.parser.is_accepting(self.state):
+                return
             arena.meter.spend(1)
             lexemes = self.lexemes()
             first = lexemes[0]

@@ -167,13 +167,15 @@ class Excluding(Lexeme):
         return text
 
     def _outgrowing(self) -> int:
-        """A count of characters, the quote included, that takes the string past every word."""
+        """A count of characters, the quote included, that takes the string past every word; 0 if it is past them."""
         lengths = [len(word) for word in self.words.starting_with(self.written) if self.words.contains(word)]
-        return max([len(self.written), *lengths]) - len(self.written) + 2
+        return max(lengths) - len(self.written) + 2 if lengths else 0
 
     def split_within(self, arena: Arena, frontier: Frontier, allowance: int) -> tuple[Split, int]:
         # A token that leaves the string open may need to outgrow the words: at most this much more than usual.
-        extra = arena.completion_cost(self.state, self._outgrowing())
+        # Past them, it must cost what the plain lexeme does, since other sequences' words decide which of the two it is.
+        outgrowing = self._outgrowing()
+        extra = arena.completion_cost(self.state, outgrowing) if outgrowing != 0 else 0
         plain = arena.counted(self.state, 0, UNBOUNDED)
         assert isinstance(plain, Regular)
         split, needed = plain.split_within(arena, frontier, max(allowance - extra, 0))

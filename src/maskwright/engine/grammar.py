@@ -6,7 +6,6 @@ except as its last part.
 
 from __future__ import annotations
 
-from itertools import count
 from typing import TYPE_CHECKING, Final
 
 from mypy_extensions import i64, mypyc_attr
@@ -21,13 +20,21 @@ if TYPE_CHECKING:
 NO_BYTE: Final = -1
 MANY_BYTES: Final = -2
 
-_IDS: Final = count()
+
+class _Counter:
+    def __init__(self) -> None:
+        self.count = 0
+
+
+_MADE: Final = _Counter()  # guarded by the engine's lock
 
 
 @mypyc_attr(acyclic=True)
 class Expr:
     def __init__(self) -> None:
-        self.id: int = next(_IDS)
+        self.id = _MADE.count
+        _MADE.count += 1
+        self.must_read = False  # a lexeme that cannot end here
 
 
 @mypyc_attr(acyclic=True)
@@ -37,6 +44,7 @@ class Lexeme(Expr):
     def __init__(self, accepting: bool) -> None:
         super().__init__()
         self.accepting = accepting
+        self.must_read = not accepting
         self.stamp: i64 = 0  # scratch for the parser, to find threads that share a lexeme
         self.slot: i64 = 0
 

@@ -43,21 +43,29 @@ class MaskPlan:
         return lexeme.split(self.arena, frontier)
 
     def _visit(self, frontier: Frontier, frame: Frame, depth: i64) -> None:
-        for thread in self.parser.threads(frame):
-            top = thread.expr
-            if isinstance(top, Lexeme):
-                split = self.split(top, frontier, thread.below())
-                if split.bits is not None:
-                    self.bits = self.arena.sets.union(self.bits, split.bits)
-                if len(split.ids) != 0:
-                    self.ids = extend(self.ids, split.ids)
-                if split.exits is not None:
-                    self._go_on(split.exits, thread.below(), depth)
-            elif isinstance(top, Reflection):
-                self._go_on(frontier, self.parser.push(top.outline(), thread.below()), depth)
-            else:
-                for entry in frontier.all_entries():
-                    self.undecided = extend(self.undecided, self.arena.trie.tokens_under(i64(entry)))
+        if frame.expr.must_read:
+            self._visit_thread(frontier, frame, depth)
+        else:
+            threads = self.parser.threads(frame)
+            self.arena.meter.spend(len(threads) >> 3)
+            for thread in threads:
+                self._visit_thread(frontier, thread, depth)
+
+    def _visit_thread(self, frontier: Frontier, thread: Frame, depth: i64) -> None:
+        top = thread.expr
+        if isinstance(top, Lexeme):
+            split = self.split(top, frontier, thread.below())
+            if split.bits is not None:
+                self.bits = self.arena.sets.union(self.bits, split.bits)
+            if len(split.ids) != 0:
+                self.ids = extend(self.ids, split.ids)
+            if split.exits is not None:
+                self._go_on(split.exits, thread.below(), depth)
+        elif isinstance(top, Reflection):
+            self._go_on(frontier, self.parser.push(top.outline(), thread.below()), depth)
+        else:
+            for entry in frontier.all_entries():
+                self.undecided = extend(self.undecided, self.arena.trie.tokens_under(i64(entry)))
 
     def _go_on(self, frontier: Frontier, frame: Frame, depth: i64) -> None:
         self._visits += 1
@@ -110,6 +118,7 @@ def decide(parser: Parser, state: Frame, output: Output) -> vec[i32]:
     """The ids of a planned mask, with those undecided tokens that fit after `output`."""
     ids = state.ids[:]
     for token in state.undecided:
+        parser.arena.meter.spend(1)
         if parser.read_token(state, token, output) is not None:
             ids = append(ids, token)
     return ids

@@ -212,15 +212,26 @@ def kept_by_rollback(accepted: int, count: SupportsIndex) -> int:
     return kept
 
 
-def fill_bitmasks(matchers: Sequence[Matcher | None], mask: Any) -> None:
-    """Fill row i of `mask` from `matchers[i]`. For None, every token is allowed."""
+def fill_bitmasks(matchers: Sequence[Any], mask: Any) -> None:
+    """Fill row i of `mask` from `matchers[i]`, of any backend. For None, every token is allowed.
+
+    A sequence that reaches a limit costs the others nothing: their rows are filled before its error is raised.
+    """
     if len(matchers) > len(mask):
         raise IndexError(f"a mask of {len(mask)} rows cannot hold {len(matchers)} sequences")
     array: Any = None
+    failures: dict[int, ConstraintError] = {}
     for row, matcher in enumerate(matchers):
-        if matcher is None:
-            if array is None:
-                array = mask_array(mask)
-            array[row] = -1
-        else:
-            matcher.fill_bitmask(mask, row)
+        try:
+            if isinstance(matcher, Matcher):
+                matcher.fill_bitmask(mask, row)
+            elif matcher is not None:
+                matcher.fill_bitmask(mask, row)  # not a direct call, unlike the one above
+            else:
+                array = mask_array(mask) if array is None else array
+                array[row] = -1
+        except ConstraintError as error:
+            failures[row] = error
+    for failure in failures.values():
+        failure.rows = tuple(failures)
+        raise failure

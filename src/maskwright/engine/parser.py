@@ -17,6 +17,7 @@ from maskwright.engine.lexemes import WholeToken
 from maskwright.engine.token_sets import Bits
 
 _BYTES_PER_FRAME: Final = 450  # with its share of the grammar that was expanded for it
+_LINKED_CHILDREN: Final = 5  # most frames have no more, and links are quicker than a table
 _NO_IDS: Final = vec[i32]()
 SPECIAL_TOKEN_TEXT: Final = b"\xff"  # stands for a special token in the text that a `Reflection` reads
 
@@ -25,11 +26,16 @@ SPECIAL_TOKEN_TEXT: Final = b"\xff"  # stands for a special token in the text th
 class Frame:
     """`expr` and then `parent`; or any of `members`; or, with neither, the end of the text."""
 
-    def __init__(self, id: int, expr: Expr, parent: Frame | None, members: tuple[Frame, ...]) -> None:
+    def __init__(
+        self, id: int, expr: Expr, parent: Frame | None, members: tuple[Frame, ...], older: Frame | None
+    ) -> None:
         self.id = id
         self.expr = expr
         self.parent = parent
         self.members = members
+        self.older = older  # the frame made before it
+        self.child: Frame | None = None  # the first few frames on top of it, linked by `sibling`
+        self.sibling: Frame | None = None
         self.stamp: i64 = 0
         # Set by `Parser.threads`: the stacks that can read next, and whether the text can end.
         self.threads: tuple[Frame, ...] | None = None
@@ -42,6 +48,9 @@ class Frame:
     def below(self) -> Frame:
         assert self.parent is not None
         return self.parent
+
+
+_NO_FRAMES: Final[tuple[Frame, ...]] = ()
 
 
 class Output:
@@ -85,16 +94,17 @@ class Parser:
         self._frames: dict[int, Frame] = {}
         self._unions: dict[tuple[int, ...], Frame] = {}
         self._count = 1
-        self.end = Frame(0, EMPTY, None, ())
+        self.end = self._newest = Frame(0, EMPTY, None, (), None)
         self.start = self.push(grammar, self.end)
 
     def __del__(self) -> None:
-        for frame in self._frames.values():
-            frame.parent = None
-            frame.threads = None
-        for frame in self._unions.values():
+        frame: Frame | None = self._newest
+        while frame is not None:
+            older = frame.older
+            frame.parent = frame.older = frame.child = frame.sibling = None
             frame.members = ()
             frame.threads = None
+            frame = older
 
     @property
     def nbytes(self) -> int:
@@ -103,12 +113,28 @@ class Parser:
     def push(self, expr: Expr, parent: Frame) -> Frame:
         if expr is EMPTY:
             return parent
+        found = parent.child
+        count: i64 = 0
+        while found is not None:
+            if found.expr is expr:
+                return found
+            found = found.sibling
+            count += 1
+        if count < _LINKED_CHILDREN:
+            found = self._new_frame(expr, parent, ())
+            found.sibling = parent.child
+            parent.child = found
+            return found
         key = expr.id << 28 | parent.id
         found = self._frames.get(key)
         if found is None:
-            found = self._frames[key] = Frame(self._count, expr, parent, ())
-            self._count += 1
+            found = self._frames[key] = self._new_frame(expr, parent, ())
         return found
+
+    def _new_frame(self, expr: Expr, parent: Frame | None, members: tuple[Frame, ...]) -> Frame:
+        self._newest = Frame(self._count, expr, parent, members, self._newest)
+        self._count += 1
+        return self._newest
 
     def merge(self, frames: list[Frame]) -> Frame:
         """One state for all of `frames`. Those with the same top become one, over the union of the rest."""
@@ -132,21 +158,29 @@ class Parser:
         key = tuple(sorted([member.id for member in members]))
         found = self._unions.get(key)
         if found is None:
-            found = self._unions[key] = Frame(self._count, EMPTY, None, tuple(members))
-            self._count += 1 + (len(members) >> 4)
+            found = self._unions[key] = self._new_frame(EMPTY, None, tuple(members))
+            self._count += len(members) >> 4
         return found
 
     def threads(self, frame: Frame) -> tuple[Frame, ...]:
         """The stacks that `frame` stands for, each with a `Lexeme`, a `Reflection` or an `Undecided` on top."""
         threads = frame.threads
         if threads is None:
-            top = frame.expr
-            threads = (frame,) if isinstance(top, Lexeme) and not top.accepting else _Closure(self).of(frame)
-            frame.threads = threads
+            threads = frame.threads = (frame,) if frame.expr.must_read else _Closure(self).of(frame)
+        return threads
+
+    def resolved_threads(self, state: Frame, output: Output, before: bytes) -> list[Frame]:
+        """`threads`, with those that each `Reflection` stands for after `output` and then `before`."""
+        threads = list(self.threads(state))
+        for thread in threads:
+            top = thread.expr
+            if isinstance(top, Reflection):
+                threads.extend(self.threads(self.push(output.resolve(top, before), thread.below())))
         return threads
 
     def is_accepting(self, frame: Frame) -> bool:
-        self.threads(frame)
+        if not frame.expr.must_read:
+            self.threads(frame)
         return frame.accepting
 
     def read_token(self, state: Frame, token: int, output: Output) -> Frame | None:
@@ -155,13 +189,10 @@ class Parser:
         if data is not None:
             return self.read(state, token, data, output)
         results: list[Frame] = []
-        threads = list(self.threads(state))
-        for thread in threads:
+        for thread in self.resolved_threads(state, output, b""):
             top = thread.expr
             if isinstance(top, WholeToken) and token in top.ids:
                 results.append(thread.below())
-            elif isinstance(top, Reflection):
-                threads.extend(self.threads(self.push(output.resolve(top, b""), thread.below())))
         return self.merge(results) if results else None
 
     def read(self, state: Frame, token: int, data: bytes, output: Output, before: bytes = b"") -> Frame | None:
@@ -175,10 +206,13 @@ class Parser:
             # Most often one stack goes on at one place, which needs no table.
             next_state: Frame | None = None
             next_position: i64 = 0
-            threads = self.threads(state)
-            index = 0
+            is_alone = state.expr.must_read  # then it is its own one thread, which needs no tuple
+            threads = _NO_FRAMES if is_alone else self.threads(state)
+            index = -1 if is_alone else 0
+            if len(threads) >= 16:
+                arena.meter.spend(len(threads) >> 4)
             while index < len(threads):
-                thread = threads[index]
+                thread = state if index < 0 else threads[index]
                 index += 1
                 top = thread.expr
                 if not isinstance(top, Lexeme):
@@ -240,17 +274,21 @@ class _Closure:
         self.pending: list[Frame] = []
         self.threads: list[Frame] = []
         self.shared: dict[int, list[Frame]] | None = None  # by thread: the stacks under a lexeme met more than once
-        self.calls: dict[Rule, list[Frame]] | None = None
+        self.calls: _Calls | None = None
 
     def of(self, start: Frame) -> tuple[Frame, ...]:
         self._visit(start)
-        while self.pending or self.calls:
-            self.parser.arena.meter.spend(1)
+        meter = self.parser.arena.meter
+        while True:
             if self.pending:
+                meter.spend(1)
                 self._resume(self.pending.pop())
-            elif self.calls:
-                rule = _highest(self.calls)
-                self._enter(rule.expand(), self.parser.merge(self.calls.pop(rule)))
+            elif self.calls is not None and self.calls.by_rank:
+                meter.spend(1 + (len(self.calls.by_rank) >> 13))
+                rule = self.calls.by_rank.pop()
+                self._enter(rule.expand(), self.parser.merge(self.calls.callers.pop(rule)))
+            else:
+                break
         if self.shared is not None:
             for slot, parents in self.shared.items():
                 self.threads[slot] = self.parser.push(self.threads[slot].expr, self.parser.merge(parents))
@@ -271,8 +309,8 @@ class _Closure:
                 self._visit(member)
         elif isinstance(top, Rule):
             if self.calls is None:
-                self.calls = {}
-            self.calls.setdefault(top, []).append(parent)
+                self.calls = _Calls()
+            self.calls.add(top, parent)
         else:
             self._enter(top, parent)
 
@@ -285,6 +323,7 @@ class _Closure:
                 self._add_thread(expr, parent)
                 return
             elif isinstance(expr, Alternatives):
+                self.parser.arena.meter.spend(len(expr.options) >> 2)
                 self.parser.arena.meter.descend()
                 for option in expr.options:
                     self._enter(option, parent)
@@ -312,10 +351,25 @@ class _Closure:
             self._visit(parent)
 
 
-def _highest(calls: dict[Rule, list[Frame]]) -> Rule:
-    best: Rule | None = None
-    for rule in calls:
-        if best is None or rule.rank > best.rank:
-            best = rule
-    assert best is not None
-    return best
+class _Calls:
+    """The rules that wait to be entered, each with the stacks of its callers."""
+
+    def __init__(self) -> None:
+        self.callers: dict[Rule, list[Frame]] = {}
+        self.by_rank: list[Rule] = []
+
+    def add(self, rule: Rule, caller: Frame) -> None:
+        callers = self.callers.get(rule)
+        if callers is not None:
+            callers.append(caller)
+            return
+        self.callers[rule] = [caller]
+        low: i64 = 0
+        high: i64 = len(self.by_rank)
+        while low < high:
+            middle = (low + high) >> 1
+            if self.by_rank[middle].rank <= rule.rank:
+                low = middle + 1
+            else:
+                high = middle
+        self.by_rank.insert(low, rule)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from maskwright.backends.batch import fill_bitmasks
 from maskwright.backends.protocol import Constraint, Matcher
+from maskwright.engine.matcher import fill_bitmasks
 from maskwright.errors import ConstraintError
 from maskwright.frontends.specs import ConstraintSpec
 from maskwright.kernels.apply import apply_bitmask
