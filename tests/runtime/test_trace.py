@@ -55,14 +55,17 @@ def test_a_trace_changes_no_output_and_does_not_depend_on_the_batch(tiny):
 
 
 def test_every_figure_is_right_under_drafts(tiny, tiny_model_folder):
-    result = traced(tiny, guided_decoding=RECORD, temperature=0, max_tokens=60)
+    # Digits have one spelling in tokens, and a new loop has no timings that could talk it out of its first draft.
+    spec = Regex('314159 "[^"]{20}" is the forced text 2718')
+    with LLM(tiny_model_folder, dtype="float32") as fresh:
+        result = traced(fresh, guided_decoding=spec, temperature=0, max_tokens=80)
     output = result.outputs[0]
     assert sum(step.was_drafted for step in output.trace) == result.metrics.accepted_draft_tokens > 0
     assert output.token_ids[-1] == END
     with torch.no_grad():
         model = AutoModelForCausalLM.from_pretrained(tiny_model_folder)
         logits = model(torch.tensor([result.prompt_token_ids + output.token_ids[:-1]])).logits[0]
-    matcher = tiny.compiler.compile(RECORD).matcher()
+    matcher = tiny.compiler.compile(spec).matcher()
     mask = tiny.vocabulary.allocate_bitmask(1)
     for step, row in zip(output.trace, logits[-len(output.trace) :].softmax(-1), strict=True):
         matcher.fill_bitmask(mask, 0)
