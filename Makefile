@@ -7,7 +7,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 SOURCES := setup.py pyproject.toml constraints.txt $(shell find src/maskwright -type f -not -name '*.pyc')
 ENGINE_TESTS := tests/automata tests/engine tests/frontends
 
-.PHONY: demo test lint hostile bench test-package test-vllm test-sglang
+.PHONY: demo test lint hostile soak fuzz-server bench test-package test-vllm test-sglang
 
 # With the server too, so that all of the README then works in this environment.
 demo: $(VENV)/installed-server
@@ -27,6 +27,12 @@ lint: $(VENV)/installed-dev
 
 hostile: $(VENV)/installed-dev
 	OPENBLAS_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python -m hostile $(ONLY)
+
+soak: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks soak $(OPTIONS)
+
+fuzz-server: $(VENV)/installed-dev
+	MASKWRIGHT_FUZZ_SECONDS=$(or $(SECONDS),300) $(BIN)/pytest tests/server/test_fuzz.py
 
 bench: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks masks $(CASES) $(OPTIONS)

@@ -140,6 +140,23 @@ def server(
 
 
 @app.command()
+def soak(
+    model: Annotated[str, typer.Option(help="A name on the Hugging Face Hub, or a folder.")] = MODEL,
+    requests: Annotated[int, typer.Option(min=10)] = 2000,
+    clients: Annotated[int, typer.Option(min=1)] = 32,
+    seed: int = 0,
+    results: Results = RESULTS,
+) -> None:
+    """Load maskwright's server with good, hostile and vanishing clients. The status is 1 if it does not hold up."""
+    from benchmarks.soak.run import run_soak
+
+    done = run_soak(model, requests, clients, seed, results / "soak.log")
+    publish(done.report, results / "soak.md")
+    if failures := done.faults + done.excesses:
+        sys.exit("\n".join(f"failed: {failure}" for failure in failures))
+
+
+@app.command()
 def vllm(
     case_file: CaseFile,
     python: Annotated[Path, typer.Option(help="Of an environment with vLLM and maskwright.")] = VLLM_PYTHON,

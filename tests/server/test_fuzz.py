@@ -119,7 +119,8 @@ def rounds():
 
 
 def test_requests_drawn_from_the_openapi_document(server, statuses):
-    api = schemathesis.openapi.from_dict(server.http.get("/openapi.json").json())
+    config = schemathesis.Config.from_dict({"max-stream-events": 10**6})
+    api = schemathesis.openapi.from_dict(server.http.get("/openapi.json").json(), config=config)
     operations = [result.ok() for result in api.get_all_operations()]
     operations += [operation for operation in operations if operation.method == "post"] * 3
     cases = [each.as_strategy(generation_mode=mode) for each in operations for mode in schemathesis.GenerationMode]

@@ -1,0 +1,1 @@
+"""Many clients, some of them hostile, against one server."""
