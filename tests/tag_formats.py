@@ -146,7 +146,7 @@ def _dispatch_stops(form, text, start, ends, end):
         stops |= _free_stops(text, place, markers, excludes, end)
         for trigger, call in calls:
             if not any(excluded in trigger for excluded in excludes):
-                for at in _free_stops(text, place, markers, excludes, trigger):
+                for at in _free_stops(text, place, markers + excludes, [], trigger):
                     (pending if repeats else stops).update(_stops(call, text, at, ends, after_call))
         pending -= seen
     return stops

@@ -27,6 +27,8 @@ SPECIAL = mw.Vocabulary(
             ["aabcce", "aabbcccdee"],
             ["aabce", "aabccef"],
         ),
+        ('root ::= "a"{\n 1, # why\n 2\n}', ["a", "aa"], ["aaa"]),
+        ('# why\rroot ::= x # and\rx ::= "a"\r', ["a"], [""]),
         ('root ::= "a"+? "b"', ["b", "aab"], ["a"]),
         ('root ::=\n  "a"\n  x # why\n  | "#"\n\n# more\nx\n  ::= "b" |\n "c" |', ["ab", "ac", "a", "#"], ["b"]),
         ('root ::= 1st a.b-c_d .\n1st ::= "1"\na.b-c_d ::= ( )', ["1x"], ["1"]),
@@ -43,12 +45,12 @@ def test_syntax(text, valid, invalid):
     assert [sample for sample in valid + invalid if accepts(constraint, sample)] == valid
 
 
-@pytest.mark.parametrize("loops", ["true", "false"])
-def test_tag_dispatch_agrees_with_xgrammar(loops):
+@pytest.mark.parametrize(("loops", "excluded"), [("true", "ca"), ("false", "ca"), ("true", "cbb")])
+def test_tag_dispatch_agrees_with_xgrammar(loops, excluded):
     xgrammar = pytest.importorskip("xgrammar")
     from xgrammar.testing import _is_grammar_accept_string
 
-    text = f'root ::= TagDispatch(("aba", x), ("bb", y),\n loop_after_dispatch={loops}, excludes=("ca",))\n'
+    text = f'root ::= TagDispatch(("aba", x), ("bb", y),\n loop_after_dispatch={loops}, excludes=("{excluded}",))\n'
     text += 'x ::= "c"\ny ::= "a" "c"?'
     constraint, peer = compiled(mw.Gbnf(text)), xgrammar.Grammar.from_ebnf(text)
     for size in range(7):
@@ -114,7 +116,7 @@ def test_an_end_token_ends_the_text():
         ('root ::= "a" )', "not ')'", 1, 14),
         ('root ::= * "a"', "nothing to repeat", 1, 10),
         ('root ::= "a"{3,2}', "least count", 1, 13),
-        ('root ::= "a"{99999999999}', "at most", 1, 14),
+        ('root ::= "a"{99999999999}', "the limit", 1, 14),
         ("root ::= [z-a]", "backwards", 1, 11),
         (r'root ::= "\q"', "no escape", 1, 11),
         (r'root ::= "\u12"', "4 hex digits", 1, 11),

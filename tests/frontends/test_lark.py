@@ -90,6 +90,8 @@ def test_reads_the_grammar_of_lark_itself():
         ('start: %regex {"substring_words": "to be, or"}', ["be, or", "to "], ["o be", "toor"]),
         ('start: %regex {"substring_chars": "abcab"}', ["bca", "ab"], ["ac", "abcabc"]),
         ('%llguidance {"ignore_once": true}\nstart: "a" "b"\n%ignore / {1,2}/', ["a  b", " ab"], ["a   b"]),
+        ("start: /[^\n]+\n/", ["a\n"], ["\n"]),
+        (r"start: /\[:alpha:]&&[a]/", ["[:alpha:]&&a"], ["a"]),
         ('%llguidance {"allow_initial_skip": false}\nstart: "a"\n%ignore " "', ["a "], [" a"]),
         (
             'start: A %lark {\n start: A A\n A: B\n B: "b"\n %ignore "-"\n} A\nA: "a"',
@@ -171,6 +173,8 @@ def test_max_tokens_ends_a_rule():
         ("start: @other", "@name is not supported", 1, 8),
         ("start: perm::0x0", "parametric", 1, 12),
         ('start: %int_ranges {"min": 1, "max": 9}', "%int_ranges is not supported", 1, 8),
+        ("start: /[[:alpha:]]+/", "class inside a class", 1, 10),
+        ("start: /[a-z&&[^b]]/", "class inside a class", 1, 13),
         ('%llguidance {"allow_invalid_utf8": true}\nstart: "a"', "allow_invalid_utf8", 1, 1),
         ('start: %json {"type": }', "invalid JSON", 1, 23),
         ('start: "a" %json {"$ref": "#/nowhere"}', "in this %json", 1, 12),

@@ -1,5 +1,6 @@
 """Regex syntax, Unicode classes, the shape of lowered terms, and refusals."""
 
+import itertools
 import json
 import re
 import runpy
@@ -139,10 +140,40 @@ def test_contradictions_are_empty(terms):
         assert terms.is_empty(python_regex(terms, pattern)), pattern
 
 
-def test_lazy_quantifiers():
-    assert all(has_lazy_quantifier(pattern) for pattern in ["a*?", "(a+?)", "a??", "a{1,2}?"])
-    assert not any(has_lazy_quantifier(pattern) for pattern in ["a*", r"\*?", "[*?]", r"\p{L}?", "a}?", "(?#*?)"])
-    assert not has_lazy_quantifier("a # *?", "x")
+def test_lazy_quantifiers(terms):
+    assert all(has_lazy_quantifier(terms, pattern) for pattern in ["a*?", "(a+?)", "a??", "a{1,2}?"])
+    greedy = ["a*", r"\*?", "[*?]", r"\p{L}?", "a}?", "(?#*?)"]
+    assert not any(has_lazy_quantifier(terms, pattern) for pattern in greedy)
+    assert not has_lazy_quantifier(terms, "a # *?", "x")
+
+
+def test_short_names_of_properties_are_not_blocks(terms):
+    assert matching(terms, ecma_pattern(terms, r"\p{IDC}|\p{VS}"), ["a", "\u2ff0", "\u180b"]) == ["a", "\u180b"]
+
+
+@pytest.mark.parametrize("bound", ["{3,6}$", "{5,}$", "{6}", r"{0,5}\Z", "{2,5}b$", r"{5}[ab]?\Z"])
+def test_a_lookahead_that_bounds_the_length(terms, bound):
+    pattern = f"a?(?=.{bound})(?:ab?|\n)*"
+    texts = ["".join(text) for size in range(9) for text in itertools.product("ab\n", repeat=size)]
+    assert matching(terms, python_regex(terms, pattern), texts) == [
+        text for text in texts if re.fullmatch(pattern, text)
+    ]
+
+
+def test_many_first_characters_beside_classes(terms):
+    words = [chr(0x4E00 + 2 * index) + "a" for index in range(3000)]
+    term = python_regex(terms, "|".join([*words, "[\u4e00-\u4e02]b", r"\wc"]))
+    valid = [*words, "\u4e00b", "\u4e01b", "\u4e04c", "\u4e01c"]
+    assert matching(terms, term, [*valid, "\u4e01a", "\u4e04b"]) == valid
+    assert terms.meter.remaining > Limits().compile_work * 0.9
+
+
+def test_a_deep_pattern_works_or_names_its_limit_while_matching(terms):
+    term = python_regex(terms, "(?:" * 190 + "a" + "|b)*c?" * 190)
+    try:
+        assert terms.matches(term, "abcab")
+    except ConstraintError as error:
+        assert "limit" in error.cause
 
 
 def test_shortest_match_of_larks_escaped_string(terms):
@@ -160,7 +191,7 @@ def test_shortest_match_of_larks_escaped_string(terms):
         ("a|*", "nothing to repeat", 3),
         ("a{2}{3}", "nothing to repeat", 5),
         ("a{3,2}", "minimum exceeds", 2),
-        ("a{99999999999}", "cannot demand", 2),
+        ("a{99999999999}", "exceeds the limit", 2),
         ("[ax-b]", "x-b is not a range", 3),
         (r"[\w-.]", "is not a range", 2),
         (r"a\q", "not an escape", 2),
@@ -175,8 +206,8 @@ def test_shortest_match_of_larks_escaped_string(terms):
         ("(?P<a>x)(?P<a>y)", "two groups", 9),
         (r"(a)\2", "name or number", 4),
         (r"\1(a)", "after its group", 1),
-        (r"([a-z]+) \1", "more than 256 texts", 10),
-        (r"(a*)\1", "more than 100 characters", 5),
+        (r"([a-z]+) \1", "limit of 256 texts", 10),
+        (r"(a*)\1", "of 100 characters", 5),
         (r"(a|b)+\1", "outside a repeat", 7),
         (r"(?=(a|ab))\1", "outside a lookahead", 11),
         (r"(?:(a)|b\1)+", "earlier repeat", 9),

@@ -85,6 +85,7 @@ class _Thread(Term):
         for head_move in terms.moves(self.head):
             rest = machine.push_term(head_move.target, self.rest)
             for guard_move in terms.moves(self.guard):
+                terms.meter.spend(1 + (len(history_moves) >> 2))
                 allowed = terms.sets.intersection(head_move.chars, guard_move.chars)
                 for history_chars, history in history_moves:
                     chars = terms.sets.intersection(allowed, history_chars)
@@ -189,6 +190,7 @@ class _Machine:
         assert isinstance(assertion, Lookbehind)
         tracker = history.trackers[self._slots[assertion]]
         options = tracker.options if isinstance(tracker, Union) else (tracker,)
+        terms.meter.spend(len(options) >> 4)
         guards = [option.guard for option in options if isinstance(option, _Arrival)]
         holds = terms.anything if tracker.nullable else terms.union(guards)
         return terms.complement(holds) if assertion.negated else holds
@@ -240,6 +242,7 @@ class _Machine:
         else:
             found = _Continuation(None, first, rest)
         self.terms.meter.nbytes += _ENTRY_BYTES
+        self.terms.meter.charge(1)
         return self._pushed.setdefault((first, rest), found)
 
     def _history(self, trackers: list[Term]) -> _History:
@@ -253,7 +256,7 @@ class _Machine:
         cells: list[tuple[CharSet, list[Term]]] = [(terms.alphabet, [])]
         for tracker in history.trackers:
             moves = terms.moves(tracker)
-            terms.meter.spend(len(cells) * (len(moves) + 1))
+            terms.meter.spend(len(cells) * (len(moves) + 1) * (64 + len(history.trackers)) >> 6)
             split: list[tuple[CharSet, list[Term]]] = []
             for chars, targets in cells:
                 for move in moves:

@@ -1,9 +1,15 @@
 """Interned character sets, so that an operation on large Unicode classes is done once."""
 
+from typing import Final
+
 from mypy_extensions import mypyc_attr
 
 from maskwright.automata import ranges
 from maskwright.automata.ranges import Ranges
+from maskwright.limits import Meter
+
+_SET_BYTES: Final = 200
+_BOUND_BYTES: Final = 40
 
 
 @mypyc_attr(acyclic=True)
@@ -19,7 +25,8 @@ class CharSet:
 
 
 class CharSets:
-    def __init__(self) -> None:
+    def __init__(self, meter: Meter) -> None:
+        self._meter = meter
         self._interned: dict[Ranges, CharSet] = {}
         self._unions: dict[int, CharSet] = {}
         self._intersections: dict[int, CharSet] = {}
@@ -28,8 +35,10 @@ class CharSets:
         self._interned[()] = self.empty
 
     def of(self, bounds: Ranges) -> CharSet:
+        self._meter.charge(len(bounds) >> 6)
         found = self._interned.get(bounds)
         if found is None:
+            self._meter.nbytes += _SET_BYTES + _BOUND_BYTES * len(bounds)
             found = self._interned[bounds] = CharSet(len(self._interned), bounds)
         return found
 
@@ -41,8 +50,17 @@ class CharSets:
         key = left.id << 30 | right.id
         found = self._unions.get(key)
         if found is None:
-            found = self._unions[key] = self.of(ranges.union(left.bounds, right.bounds))
+            found = self._unions[key] = self._result(left, right, ranges.union(left.bounds, right.bounds))
         return found
+
+    def union_of(self, members: list[CharSet]) -> CharSet:
+        """In pairs, since adding one at a time is quadratic."""
+        while len(members) > 2:
+            self._meter.spend(len(members) >> 1)
+            half = len(members) >> 1
+            pairs = [self.union(members[index], members[index + half]) for index in range(half)]
+            members = pairs + members[2 * half :]
+        return self.union(members[0], members[-1]) if members else self.empty
 
     def intersection(self, left: CharSet, right: CharSet) -> CharSet:
         if left is right:
@@ -52,7 +70,7 @@ class CharSets:
         key = left.id << 30 | right.id
         found = self._intersections.get(key)
         if found is None:
-            found = self._intersections[key] = self.of(ranges.intersection(left.bounds, right.bounds))
+            found = self._intersections[key] = self._result(left, right, ranges.intersection(left.bounds, right.bounds))
         return found
 
     def difference(self, left: CharSet, right: CharSet) -> CharSet:
@@ -63,5 +81,9 @@ class CharSets:
         key = left.id << 30 | right.id
         found = self._differences.get(key)
         if found is None:
-            found = self._differences[key] = self.of(ranges.difference(left.bounds, right.bounds))
+            found = self._differences[key] = self._result(left, right, ranges.difference(left.bounds, right.bounds))
         return found
+
+    def _result(self, left: CharSet, right: CharSet, bounds: Ranges) -> CharSet:
+        self._meter.charge((len(left.bounds) + len(right.bounds) + 8) >> 4)
+        return self.of(bounds)

@@ -5,10 +5,9 @@ Build them only through `Expressions`, which folds every part without an asserti
 
 from typing import Final
 
-from maskwright.automata.term import UNBOUNDED, Term, minus, plus
-from maskwright.automata.terms import Terms
-from maskwright.errors import ConstraintError
-from maskwright.limits import MAX_NESTING
+from maskwright.automata.term import UNBOUNDED, Chars, Concat, Repeat, Term, minus, plus
+from maskwright.automata.terms import Terms, too_many_levels
+from maskwright.limits import MAX_TERM_DEPTH
 
 _NO_PARTS: Final[list["Expression"]] = []
 
@@ -27,8 +26,8 @@ class Expression:
             self.looks_behind = self.looks_behind or part.looks_behind
             self.has_start_anchor = self.has_start_anchor or part.has_start_anchor
             self.is_algebraic = self.is_algebraic and part.is_algebraic
-        if self.depth > MAX_NESTING:
-            raise ConstraintError(f"a pattern nests more than {MAX_NESTING} levels deep")
+        if self.depth > MAX_TERM_DEPTH:
+            raise too_many_levels()
 
 
 class Plain(Expression):
@@ -140,7 +139,18 @@ class Expressions:
         if not body.is_algebraic:
             return Lookahead(body, negated)
         term = self.followed_by(body, self.terms.anything)
-        return Remainder(self.terms.complement(term) if negated else term)
+        return Remainder(self.terms.complement(term) if negated else self._as_length_bound(term))
+
+    def _as_length_bound(self, term: Term) -> Term:
+        """`(?=.{1,255}$)` as a bound on the length, which stays outside the automaton of the rest of the pattern."""
+        terms = self.terms
+        run, last = (term.head, term.tail) if isinstance(term, Concat) else (term, terms.empty)
+        if not (isinstance(run, Repeat) and isinstance(run.body, Chars) and run.has_wide_counter) or last.longest > 1:
+            return term
+        uncounted = terms.repeat(run.body, 0, UNBOUNDED)
+        alone = terms.sized(uncounted, run.least, run.most) if last.nullable else terms.nothing
+        extended = terms.concat(uncounted, terms.intersection([last, terms.any_char]))  # Python's $ allows a line break
+        return terms.union([alone, terms.sized(extended, run.least + 1, plus(run.most, 1))])
 
     def lookbehind(self, body: Expression, negated: bool) -> Expression:
         return Lookbehind(body, negated, False)

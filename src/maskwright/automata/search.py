@@ -58,8 +58,9 @@ def _search_shortest(terms: Terms, start: Term) -> None:
                 _settle(term, total - distance)
             return
         else:
-            terms.meter.spend(1)
-            for move in terms.moves(term):
+            moves = terms.moves(term)
+            terms.meter.spend(1 + len(moves))
+            for move in moves:
                 target = move.target
                 known = reached.get(target.id)
                 if known is None or known[1] > distance + 1:
@@ -98,14 +99,16 @@ def _search_layers(terms: Terms, start: Term, least: int) -> int:
             # Keep one whole period: its dense states answer for the skipped ones.
             depth += ((least - depth) // period - 1) * period
             seen.clear()
-        terms.meter.spend(len(layer))
+        terms.meter.spend(1 + len(layer))
         following: dict[int, Term] = {}
         for term in layer.values():
             missing = least - depth
             if term.dense or missing > term.longest or missing <= shortest_length(terms, term):
                 best = min(best, plus(depth, first_length(terms, term, missing)))
             else:
-                for move in terms.moves(term):
+                moves = terms.moves(term)
+                terms.meter.spend(len(moves) >> 3)
+                for move in moves:
                     following[move.target.id] = move.target
         layer = following
         depth += 1
@@ -123,7 +126,9 @@ def example_codes(terms: Terms, term: Term, least: int) -> list[int]:
         terms.meter.spend(1)
         best = (UNBOUNDED, 0)
         following = term
-        for move in terms.moves(term):
+        moves = terms.moves(term)
+        terms.meter.spend(len(moves))
+        for move in moves:
             choice = _cheapest(move.chars)
             if choice < best and first_length(terms, move.target, minus(least, len(codes) + 1)) == left:
                 best = choice

@@ -91,6 +91,7 @@ class Concat(Term):
         moves: list[Move] = []
         rest: Term = self
         while isinstance(rest, Concat):
+            terms.meter.spend(1)
             moves.extend(terms.followed_by(rest.head, rest.tail))
             if not rest.head.nullable:
                 return moves if rest is self else terms.merge(moves)
@@ -115,7 +116,12 @@ class Union(Term):
         self.dense = covered == self.longest
 
     def derive(self, terms: Terms) -> list[Move]:
-        return terms.merge([move for option in self.options for move in terms.moves(option)])
+        moves: list[Move] = []
+        for option in self.options:
+            own = terms.moves(option)
+            terms.meter.spend(len(own) >> 4)
+            moves.extend(own)
+        return terms.merge(moves)
 
 
 @mypyc_attr(acyclic=True)
@@ -155,6 +161,7 @@ class Intersection(Term):
         for part in self.parts[1:]:
             narrowed: list[tuple[CharSet, list[Term]]] = []
             for move in terms.moves(part):
+                terms.meter.spend(len(joint) * (16 + len(self.parts)) >> 6)
                 for chars, targets in joint:
                     common = terms.sets.intersection(chars, move.chars)
                     if common is not terms.sets.empty:
@@ -171,11 +178,8 @@ class Complement(Term):
         self.depth = body.depth + 1
 
     def derive(self, terms: Terms) -> list[Move]:
-        moves: list[Move] = []
-        others = terms.alphabet
-        for move in terms.moves(self.body):
-            moves.append(Move(move.chars, terms.complement(move.target)))
-            others = terms.sets.difference(others, move.chars)
+        moves = [Move(move.chars, terms.complement(move.target)) for move in terms.moves(self.body)]
+        others = terms.sets.difference(terms.alphabet, terms.sets.union_of([move.chars for move in moves]))
         moves.append(Move(others, terms.anything))
         return moves
 
@@ -217,6 +221,7 @@ class Words(Term):
         self.dense = self.shortest == self.longest
 
     def derive(self, terms: Terms) -> list[Move]:
+        terms.meter.spend(self.stop - self.start >> 3)
         moves: list[Move] = []
         start = self.start + 1 if self.nullable else self.start
         while start < self.stop:

@@ -20,11 +20,14 @@ from maskwright.automata.term import (
     Words,
 )
 from maskwright.errors import ConstraintError
-from maskwright.limits import MAX_NESTING, Meter
+from maskwright.limits import MAX_TERM_DEPTH, Meter
 
 _TERM_BYTES: Final = 400
 _MOVE_BYTES: Final = 80
 _LOWER_CASE: Final[Ranges] = (ord("a"), ord("z") + 1)
+_FEW_SETS: Final = 32
+
+_Cell = tuple[CharSet, list[Term]]  # characters, and all the terms that they lead to
 
 
 class Terms:
@@ -32,7 +35,7 @@ class Terms:
 
     def __init__(self, alphabet: Ranges, meter: Meter) -> None:
         self.meter = meter
-        self.sets = CharSets()
+        self.sets = CharSets(meter)
         self.alphabet = self.sets.of(alphabet)
         # For callers: terms by any key that starts with the caller's own tag, such as a pattern's text.
         self.named: dict[Hashable, Term] = {}
@@ -76,8 +79,9 @@ class Terms:
 
     def register(self, term: Term) -> Term:
         """Give a new term its id. Other `Term` subclasses come through here, and are interned in `named`."""
-        if term.depth > 2 * MAX_NESTING:
-            raise ConstraintError(f"a pattern nests more than {MAX_NESTING} levels deep")
+        if term.depth > MAX_TERM_DEPTH:
+            raise too_many_levels()
+        self.meter.charge(1)
         term.id = len(self._all) + 2
         self._all.append(term)
         self.meter.nbytes += _TERM_BYTES
@@ -96,10 +100,16 @@ class Terms:
         return found
 
     def literal(self, text: str) -> Term:
-        return self.sequence([self.chars((ord(character), ord(character) + 1)) for character in text])
+        result = self.empty
+        for index in range(len(text) - 1, -1, -1):
+            self.meter.spend(1)
+            code = ord(text[index])
+            result = self.concat(self.chars((code, code + 1)), result)
+        return result
 
     def words(self, words: list[str]) -> Term:
         """Any of many literals, expanded only along the paths taken."""
+        self.meter.spend(len(words))
         spellable = sorted({word for word in words if self.can_spell(word)})
         return self.register(Words(spellable, 0, len(spellable), 0)) if spellable else self.nothing
 
@@ -109,6 +119,7 @@ class Terms:
     def sequence(self, parts: list[Term]) -> Term:
         result = self.empty
         for part in reversed(parts):
+            self.meter.spend(1)
             result = self.concat(part, result)
         return result
 
@@ -132,18 +143,20 @@ class Terms:
         if len(options) == 1:
             return options[0]
         members: dict[int, Term] = {}
-        chars = self.sets.empty
+        classes: list[CharSet] = []
         for option in options:
             if option is self.anything:
                 return option
+            if isinstance(option, Union):
+                self.meter.spend(len(option.options) >> 4)
             for member in option.options if isinstance(option, Union) else (option,):
                 if isinstance(member, Chars):
-                    chars = self.sets.union(chars, member.chars)
+                    classes.append(member.chars)
                 elif member is not self.nothing:
                     members[member.id] = member
         self.meter.spend(len(members) >> 2)
-        if chars is not self.sets.empty:
-            merged = self.one_of(chars)
+        if classes:
+            merged = self.one_of(self.sets.union_of(classes))
             members[merged.id] = merged
         if len(members) < 2:
             return members.popitem()[1] if members else self.nothing
@@ -152,6 +165,7 @@ class Terms:
         if found is None:
             found = self._unions[key] = self.register(Union([members[id] for id in key]))
             self.meter.nbytes += 50 * len(key)
+            self.meter.charge(len(key) >> 1)
         return found
 
     def optional(self, body: Term) -> Term:
@@ -183,6 +197,7 @@ class Terms:
         most = UNBOUNDED
         pending = list(parts)
         while pending:
+            self.meter.spend(1)
             part = pending.pop()
             if part is self.nothing:
                 return part
@@ -194,7 +209,11 @@ class Terms:
                 pending.append(part.body)
             elif isinstance(part, Union) and any(isinstance(option, Sized) for option in part.options):
                 others = [self.sized(self.anything, least, most), *members.values(), *pending]
-                return self.union([self.intersection([option, *others]) for option in part.options])
+                self.meter.spend(len(others) >> 2)
+                self.meter.descend()
+                cases = [self.intersection([option, *others]) for option in part.options]
+                self.meter.ascend()
+                return self.union(cases)
             elif part is not self.anything:
                 members[part.id] = part
         return self.sized(self._intersect(members), least, most)
@@ -256,39 +275,59 @@ class Terms:
         """One move per target, on disjoint sets."""
         moves = term.moves
         if moves is None:
-            by_target: dict[int, Move] = {}
-            for move in term.derive(self):
-                if move.target is not self.nothing and move.chars is not self.sets.empty:
-                    twin = by_target.get(move.target.id)
-                    joined = move if twin is None else Move(self.sets.union(twin.chars, move.chars), move.target)
-                    by_target[move.target.id] = joined
-            self.meter.spend(2 + len(by_target))
-            self.meter.nbytes += _MOVE_BYTES * (2 + len(by_target))
-            moves = term.moves = tuple(by_target.values())
+            try:
+                moves = self._one_per_target(term.derive(self))
+            except RecursionError:  # only when interpreted
+                raise too_many_levels() from None
+            self.meter.spend(2 + len(moves))
+            self.meter.nbytes += _MOVE_BYTES * (2 + len(moves))
+            if term.moves is None:  # another thread may have been quicker
+                term.moves = moves
+            return term.moves
         return moves
+
+    def _one_per_target(self, moves: list[Move]) -> tuple[Move, ...]:
+        by_target: dict[int, Move] = {}
+        joined: dict[int, list[CharSet]] = {}
+        for move in moves:
+            if move.target is not self.nothing and move.chars is not self.sets.empty:
+                first = by_target.setdefault(move.target.id, move)
+                if first is not move:
+                    joined.setdefault(move.target.id, [first.chars]).append(move.chars)
+        for id, members in joined.items():
+            by_target[id] = Move(self.sets.union_of(members), by_target[id].target)
+        return tuple(by_target.values())
 
     def live_moves(self, term: Term) -> list[Move]:
         return [move for move in self.moves(term) if not self.is_empty(move.target)]
 
     def followed_by(self, head: Term, tail: Term) -> list[Move]:
         """The moves of `head`, with `tail` after each target."""
-        return [Move(move.chars, self.concat(move.target, tail)) for move in self.moves(head)]
+        moves = self.moves(head)
+        self.meter.spend(len(moves) >> 1)
+        return [Move(move.chars, self.concat(move.target, tail)) for move in moves]
 
     def merge(self, moves: list[Move]) -> list[Move]:
         """Make overlapping moves disjoint; where they overlap, their targets unite."""
-        by_chars: dict[int, tuple[CharSet, list[Term]]] = {}
+        self.meter.spend(len(moves) >> 1)
+        by_chars: dict[int, _Cell] = {}
         for move in moves:
             by_chars.setdefault(move.chars.id, (move.chars, []))[1].append(move.target)
         sets = self.sets
         covered = sets.empty
-        cells: list[tuple[CharSet, list[Term]]] = []
+        cells: list[_Cell] = []
+        singles: list[_Cell] = []
         for chars, targets in by_chars.values():
+            if len(by_chars) > _FEW_SETS and chars.high == chars.low + 1:
+                singles.append((chars, targets))
+                continue
             if sets.intersection(chars, covered) is not sets.empty:
                 self.meter.spend(len(cells) >> 2)
                 for index in range(len(cells)):
                     cell, cell_targets = cells[index]
                     common = sets.intersection(cell, chars)
                     if common is not sets.empty:
+                        self.meter.spend(len(cell_targets) + len(targets) >> 6)
                         cells[index] = (common, cell_targets + targets)
                         if common is not cell:
                             cells.append((sets.difference(cell, chars), cell_targets))
@@ -296,7 +335,21 @@ class Terms:
             if fresh is not sets.empty:
                 cells.append((fresh, targets))
                 covered = sets.union(covered, fresh)
+                self.meter.spend(len(covered.bounds) >> 6)
+        if singles:
+            cells = self._with_singles(cells, singles)
         return [Move(chars, self.union(targets)) for chars, targets in cells]
+
+    def _with_singles(self, cells: list[_Cell], singles: list[_Cell]) -> list[_Cell]:
+        """Single characters cannot overlap each other, so thousands of them need no more than one pass."""
+        taken = self.sets.union_of([chars for chars, _ in singles])
+        for chars, targets in singles:
+            self.meter.spend(len(cells) >> 3)
+            for cell, cell_targets in cells:
+                if cell.contains(chars.low):
+                    targets.extend(cell_targets)
+        rests = [(self.sets.difference(cell, taken), targets) for cell, targets in cells]
+        return singles + [rest for rest in rests if rest[0] is not self.sets.empty]
 
     def step(self, term: Term, code: int) -> Term:
         for move in self.moves(term):
@@ -315,6 +368,10 @@ class Terms:
 
     def is_empty(self, term: Term) -> bool:
         return search.shortest_length(self, term) == UNBOUNDED
+
+
+def too_many_levels() -> ConstraintError:
+    return ConstraintError(f"a pattern nests too deeply: it exceeds the limit of {MAX_TERM_DEPTH} levels of operations")
 
 
 def factors(term: Term) -> list[Term]:

@@ -222,6 +222,11 @@ def test_bad_envelopes():
     assert caught.value.place == "#/structures/0/schema/type"
 
 
+def test_an_excluded_text_may_not_run_into_a_trigger():
+    constraint = compiled_format(triggered(["a"], tag("a", const("c"), ""), excludes=["ba"]))
+    assert accepts(constraint, "bcac") and not accepts(constraint, "bac")
+
+
 SPECIALS = with_specials(["<call>", "<cal>", "</call>", "<x>"], extra=[b"<n>", b"ab"])
 CALL, CAL, END, OTHER = SPECIALS.special_tokens.values()
 NAMED, AB = 256, 257

@@ -1,7 +1,6 @@
 """Reads llama.cpp's GBNF and xgrammar's EBNF."""
 
 import re
-from functools import lru_cache
 from typing import Final
 
 from maskwright.automata import ranges
@@ -11,18 +10,29 @@ from maskwright.frontends.grammars.macros import MACROS, read_macro
 from maskwright.frontends.grammars.reader import Group, Reader, clean_source, is_name_character
 from maskwright.frontends.grammars.tree import ANY_CHARACTER, Characters, Name, Node, Rules, Text
 from maskwright.frontends.regex import unicode
+from maskwright.limits import Meter
 
 _CONTROLS: Final = {"0": "\0", "a": "\a", "b": "\b", "t": "\t", "n": "\n", "v": "\v", "f": "\f", "r": "\r", "e": "\x1b"}
-_RULE_HEAD: Final = re.compile(r'[\w.-]++[ \t]*+(?:\[(?:[^\]"\n]|"[^"\n]*+")*+\])?\s*+::=', re.ASCII)
+_NAME_AND_ATTRIBUTES: Final = r'[\w.-]++[ \t]*+(?:\[(?:[^\]"\n]|"[^"\n]*+")*+\])?'
+_RULE_HEAD: Final = re.compile(rf"{_NAME_AND_ATTRIBUTES}\s*+::=", re.ASCII)
+_LAYOUT: Final = r"(?:\s++|#[^\r\n]*+)*+"
+_FIRST_RULE: Final = re.compile(f"\ufeff?{_LAYOUT}{_NAME_AND_ATTRIBUTES}{_LAYOUT}::=", re.ASCII)
 _NAMED_CLASS: Final = re.compile(r"\\(?:([dswDSW])|([pP])(?:\{([^}\n]*)\}|(\w)))")
 
 
-@lru_cache(maxsize=2)  # `Grammar(text)` has just read it
-def read_gbnf(text: str, nesting: int) -> Rules:
-    return GbnfReader(clean_source(text), 0, nesting).grammar()
+def read_gbnf(text: str, meter: Meter) -> Rules:
+    return GbnfReader(clean_source(text, meter), meter).grammar()
+
+
+def starts_as_gbnf(text: str) -> bool:
+    return _FIRST_RULE.match(text) is not None
 
 
 class GbnfReader(Reader):
+    def __init__(self, source: str, meter: Meter) -> None:
+        super().__init__(source, 0, meter)
+        self._properties: set[str] = set()  # those already paid for
+
     def grammar(self) -> Rules:
         bodies: dict[str, Node] = {}
         while self.skip_layout() != "" or not bodies:
@@ -95,7 +105,7 @@ class GbnfReader(Reader):
         pairs: list[tuple[int, int]] = []
         named: dict[str, Ranges] = {}
         while self.peek() != "]":
-            self.count(1)
+            self.meter.spend(1)
             item = self.position
             found = _NAMED_CLASS.match(self.source, item) if self.peek() == "\\" else None
             if found is not None:
@@ -113,6 +123,7 @@ class GbnfReader(Reader):
         self.position += 1
         members = ranges.from_pairs(pairs)
         for others in named.values():
+            self.meter.spend(len(members) + len(others) >> 4)
             members = ranges.union(members, others)
         return ranges.complement(members) if is_negated else members
 
@@ -128,8 +139,10 @@ class GbnfReader(Reader):
     def _named_class(self, found: re.Match[str]) -> Ranges:
         letter: str = found[1] or found[2]
         name: str = found[3] or found[4] or ""
+        if letter in "pP" and name not in self._properties:
+            self._properties.add(name)
+            self.meter.spend(unicode.PROPERTY_WORK)
         members = unicode.property_class(name, False) if letter in "pP" else unicode.shorthand_class(letter.lower())
         if members is None:
-            raise self.error(f"there is no Unicode property {name!r}")
-        self.count(len(members) >> 3)
+            raise self.error(f"there is no Unicode property {name[:40]!r}")
         return ranges.complement(members) if letter.isupper() else members

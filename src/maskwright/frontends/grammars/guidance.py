@@ -25,6 +25,7 @@ def read_options(reader: Reader, document: Any, start: int) -> dict[str, bool]:
 def substring_chunks(reader: Reader, document: Any, start: int) -> list[str]:
     if isinstance(document, dict) and len(document) == 1:
         [(name, value)] = document.items()
+        reader.meter.spend(len(value) if isinstance(value, str) else 0)
         if name == "substring_chunks" and isinstance(value, list) and all(isinstance(item, str) for item in value):
             return value
         if name == "substring_words" and isinstance(value, str):

@@ -2,23 +2,22 @@
 
 import json
 import re
-from functools import lru_cache
 from typing import Any, Final
 
 from maskwright.errors import ConstraintError
 from maskwright.frontends.grammars.attributes import read_attributes
 from maskwright.frontends.grammars.guidance import read_options, schema_spec, substring_chunks
 from maskwright.frontends.grammars.lark_library import LIBRARIES
+from maskwright.frontends.grammars.patterns import nested_class_offset
 from maskwright.frontends.grammars.reader import Group, Reader, clean_source, is_digit, is_name_character
 from maskwright.frontends.grammars.tree import Characters, Either, Json, Name, Node, Pattern, Substring, Text
-from maskwright.limits import MAX_NESTING
+from maskwright.limits import MAX_LARK_LEVELS, MAX_NESTING, Meter, too_deep
 
 _ESCAPES: Final = {"n": "\n", "t": "\t", "r": "\r", "f": "\f", '"': '"', "\\": "\\"}
 _REGEX: Final = re.compile(r"/((?:[^/\\]|\\.)++)/([imslux]*)", re.DOTALL)
 _GLOBAL_FLAGS: Final = re.compile(r"\(\?([aimsux]+)\)")
 _CONTINUATION: Final = re.compile(r"(?:\s++|(?:#|//)[^\n]*+)*+(?=\|)")
 _TEMPLATE_ARGUMENTS: Final = re.compile(r"\{[ \t]*+[^0-9,}]")
-_MAX_LEVELS: Final = 20  # of grammars and of template arguments inside one another
 _DECODER: Final = json.JSONDecoder()
 
 
@@ -48,9 +47,8 @@ class TemplateUse(Node):
         self.name = name
 
 
-@lru_cache(maxsize=2)  # `Grammar(text)` has just read it
-def read_lark(text: str, nesting: int) -> Definitions:
-    return _LarkReader(clean_source(text), 0, nesting, 0).grammar()
+def read_lark(text: str, meter: Meter) -> Definitions:
+    return _LarkReader(clean_source(text, meter), 0, meter, 0).grammar()
 
 
 def is_terminal(name: str) -> bool:
@@ -58,11 +56,12 @@ def is_terminal(name: str) -> bool:
 
 
 class _LarkReader(Reader):
-    def __init__(self, source: str, position: int, nesting: int, level: int) -> None:
-        super().__init__(source, position, nesting)
+    def __init__(self, source: str, position: int, meter: Meter, level: int) -> None:
+        super().__init__(source, position, meter)
         self._level = level
         self._closer = "}" if level else ""
         self._found = Definitions(source, position)
+        self._long_regex: int | None = None  # the first that spans lines: llguidance allows it, but it may be a slip
 
     def grammar(self) -> Definitions:
         while self.next_in_body(True) != self._closer or not self._found.by_name:
@@ -94,6 +93,7 @@ class _LarkReader(Reader):
     def _continues_line(self) -> bool:
         start = self.position
         self.position += 1
+        self.meter.spend(1)
         if not self.take("\n"):
             self.position = start
         return self.position > start
@@ -108,7 +108,7 @@ class _LarkReader(Reader):
 
     def _definition(self, directive: str) -> None:
         while self.take("?") or self.take("!"):  # they shape the parse tree, which a constraint does not have
-            pass
+            self.meter.spend(1)
         start = self.position
         name = self.name("a rule, a terminal or a directive")
         attributes = read_attributes(self)
@@ -136,7 +136,7 @@ class _LarkReader(Reader):
             if earlier.parameters != definition.parameters or earlier.is_lexeme != definition.is_lexeme:
                 raise self.error_at(f"{name} must keep its parameters and attributes", start)
             options = earlier.body.parts if isinstance(earlier.body, Either) else [earlier.body]
-            self.count(len(options))
+            self.meter.spend(len(options) >> 4)
             definition.body = Either([*options, definition.body], start)
         self._found.by_name[name] = definition
 
@@ -231,7 +231,7 @@ class _LarkReader(Reader):
         arguments: list[Node] = []
         self._descend()
         while not arguments or self.take(","):
-            self.count(1)
+            self.meter.spend(1)
             arguments.append(self.atom(self.skip_blanks()))
         self._level -= 1
         self.expect("}")
@@ -244,8 +244,8 @@ class _LarkReader(Reader):
 
     def _descend(self) -> None:
         self._level += 1
-        if self._level > _MAX_LEVELS:
-            raise self.error(f"grammars and template arguments nest at most {_MAX_LEVELS} levels deep")
+        if self._level > MAX_LARK_LEVELS:
+            raise self.error(f"grammars and template arguments exceed the limit of {MAX_LARK_LEVELS} levels")
 
     def _string_or_range(self) -> Node:
         start = self.position
@@ -271,8 +271,16 @@ class _LarkReader(Reader):
 
     def _regex(self) -> Node:
         found = _REGEX.match(self.source, self.position)
-        if found is None or ("\n" in found[1] and "x" not in found[2]):
-            raise self.error("this regex is not closed on its line")
+        if found is None:
+            culprit = self.position if self._long_regex is None else self._long_regex
+            raise self.error_at("this regex is not closed", culprit)
+        if self._long_regex is None and "\n" in found[1] and "x" not in found[2]:
+            self._long_regex = self.position
+        self.meter.spend(2)
+        nested = nested_class_offset(found[1])
+        if nested >= 0:
+            cause = "a class inside a class is not supported, since Lark and llguidance read it differently"
+            raise self.error_at(cause, found.start(1) + nested)
         self.position = found.end()
         # As flags of the literal they survive when the pattern becomes a part of a larger one.
         inline = _GLOBAL_FLAGS.match(found[1])
@@ -296,11 +304,9 @@ class _LarkReader(Reader):
             raise self.error_at(f"%{name} is not supported in a rule", start)
         self.expect("{")
         self._descend()
-        inner = _LarkReader(self.source, self.position, self.nesting, self._level)
-        inner.elements = self.elements
+        inner = _LarkReader(self.source, self.position, self.meter, self._level)
         nested = inner.grammar()
         self._level -= 1
-        self.elements = inner.elements
         self.position = inner.position + 1
         return nested
 
@@ -311,8 +317,9 @@ class _LarkReader(Reader):
         except json.JSONDecodeError as error:
             raise self.error_at(f"invalid JSON: {error.msg}", error.pos) from None
         except RecursionError:
-            raise self.error(f"the JSON nests more than {MAX_NESTING} levels deep") from None
+            raise self.error(too_deep("the JSON", MAX_NESTING)) from None
         except ValueError as error:
             raise self.error(f"invalid JSON: {error}") from None
+        self.meter.spend(10 + (end - self.position >> 2))
         self.position = end
         return value

@@ -1,6 +1,7 @@
 """From Lark's definitions to plain rules: templates are filled in, and `%ignore` is written out."""
 
 from maskwright.automata.term import UNBOUNDED
+from maskwright.automata.terms import Terms
 from maskwright.errors import ConstraintError, error_in_text
 from maskwright.frontends.grammars.lark_reader import Definitions, TemplateUse
 from maskwright.frontends.grammars.lark_terminals import Terminals
@@ -17,23 +18,23 @@ from maskwright.frontends.grammars.tree import (
     Tokens,
     Without,
 )
-from maskwright.limits import Meter
 
 
-def plain_rules(definitions: Definitions, meter: Meter) -> Rules:
+def plain_rules(definitions: Definitions, terms: Terms) -> Rules:
     bodies: dict[str, Node] = {}
-    return Rules(definitions.source, bodies, _Scope(definitions, bodies, "", meter).write_all())
+    return Rules(definitions.source, bodies, _Scope(definitions, bodies, "", terms).write_all())
 
 
 class _Scope:
     """Writes the rules of one grammar into `bodies`, with `suffix` after their names."""
 
-    def __init__(self, definitions: Definitions, bodies: dict[str, Node], suffix: str, meter: Meter) -> None:
+    def __init__(self, definitions: Definitions, bodies: dict[str, Node], suffix: str, terms: Terms) -> None:
         self._definitions = definitions
         self._bodies = bodies
         self._suffix = suffix
-        self._meter = meter
-        self._terminals = Terminals(definitions, meter)
+        self._terms = terms
+        self._meter = terms.meter
+        self._terminals = Terminals(definitions, terms)
         self._instances: dict[tuple[object, ...], str] = {}
         self._pending: list[tuple[str, Node, dict[str, Node]]] = []  # name, body, arguments by parameter
         self._ignored = Name(IGNORED + suffix, definitions.offset) if definitions.ignored else None
@@ -44,6 +45,7 @@ class _Scope:
         if "start" not in definitions.by_name:
             raise self._error("the grammar has no rule named start", definitions)
         for name, body in self._terminals.bodies.items():
+            self._meter.spend(1 + (len(name) >> 6))
             self._bodies[name + self._suffix] = self._renamed(body)
         for name, definition in definitions.by_name.items():
             if not definition.is_lexeme and not definition.parameters:
@@ -64,8 +66,10 @@ class _Scope:
         self._meter.spend(1)
         if isinstance(node, (Series, Either, Repeated)):
             parts: list[Node] = []
+            self._meter.descend()  # the depths of grammars inside one another add up
             for part in node.parts:
                 parts.append(self._in_rule(part, arguments))
+            self._meter.ascend()
             return node.with_parts(parts)
         if isinstance(node, (Both, Without)):
             raise self._error("& and ~ can stand only in terminals, whose names are in upper case", node)
@@ -79,7 +83,7 @@ class _Scope:
             if definition is None or not definition.is_lexeme:
                 return self._renamed(node)
         if isinstance(node, Definitions):
-            node = Name(_Scope(node, self._bodies, f"@{node.offset}", self._meter).write_all(), node.offset)
+            node = Name(_Scope(node, self._bodies, f"@{node.offset}", self._terms).write_all(), node.offset)
         elif not isinstance(node, (Tokens, Json)):
             node = self._renamed(self._terminals.as_whole(node))
         # After each terminal, not before: a rule's last call stays its last part, and alternatives differ at once.
@@ -96,11 +100,12 @@ class _Scope:
         template = self._definitions.by_name.get(name)
         if template is None or len(template.parameters) != len(node.parts):
             raise self._error(f"there is no template {name} with {len(node.parts)} parameters", node)
+        self._meter.spend(len(node.parts))
         values = [self._filled_in(part, arguments) for part in node.parts]
         key = (name, *[value.name if isinstance(value, Name) else value for value in values])
         instance = self._instances.get(key)
         if instance is None:
-            self._meter.spend(100)  # a template can use itself with ever new arguments
+            self._meter.spend(100 + (len(name) >> 6))  # a template can use itself with ever new arguments
             instance = self._instances[key] = f"{name}{{{len(self._instances)}}}"
             self._pending.append((instance, template.body, dict(zip(template.parameters, values, strict=True))))
         return Name(instance, node.offset)
@@ -109,7 +114,9 @@ class _Scope:
         """`node` with the names that it has in `bodies`."""
         if not self._suffix:
             return node
+        self._meter.spend(1)
         if isinstance(node, Name):
+            self._meter.spend(len(node.name) >> 6)
             return Name(node.name + self._suffix, node.offset)
         return node.with_parts([self._renamed(part) for part in node.parts])
 

@@ -4,10 +4,11 @@ import re
 from typing import Final
 
 from maskwright.automata.term import UNBOUNDED
+from maskwright.automata.terms import Terms
 from maskwright.errors import ConstraintError, error_in_text
 from maskwright.frontends.grammars.graphs import components, is_cycle
 from maskwright.frontends.grammars.lark_reader import Definitions, TemplateUse, is_terminal
-from maskwright.frontends.grammars.patterns import located, looks_around
+from maskwright.frontends.grammars.patterns import alternatives_of, located, looks_around
 from maskwright.frontends.grammars.tree import (
     Both,
     Characters,
@@ -25,21 +26,20 @@ from maskwright.frontends.grammars.tree import (
     names_in,
 )
 from maskwright.frontends.regex.lower import has_lazy_quantifier
-from maskwright.limits import Meter
 
 _AS_WHOLE: Final = "!"  # ends a name
 _LAZY: Final = 1
 _LOOKS_AROUND: Final = 2
-_REGEX_PARTS: Final = re.compile(r"\\.|\[\^?\]?(?:[^\]\\]|\\.)*+\]|[()|]", re.DOTALL)
-_NEEDS_WHOLE: Final = re.compile(r"\\[1-9]|\(\?P=|\(\?\(|\(\?#")
 
 
 class Terminals:
     """Checks the lexemes of one grammar, and rewrites those that need it so that their parts stand alone."""
 
-    def __init__(self, definitions: Definitions, meter: Meter) -> None:
+    def __init__(self, definitions: Definitions, terms: Terms) -> None:
         self._definitions = definitions
-        self._meter = meter
+        self._terms = terms
+        self._meter = terms.meter
+        self._meter.spend(10 + 2 * len(definitions.by_name))
         self.bodies: dict[str, Node] = {}  # of each as a part of others, and as a whole where that differs
         self._traits: dict[str, int] = {}
         self._node_traits: dict[Node, int] = {}
@@ -80,7 +80,8 @@ class Terminals:
         if not isinstance(node, (Series, Repeated, Pattern)):
             return node.with_parts([self.as_whole(part) for part in node.parts])
         if isinstance(node, Pattern):
-            options = _alternatives(node) if traits & _LAZY else []
+            self._meter.spend(len(node.pattern) >> 2)
+            options = alternatives_of(node) if traits & _LAZY else []
             if len(options) > 1:
                 return Either([self.as_whole(option) for option in options], node.offset)
         elif traits & _LOOKS_AROUND:
@@ -91,6 +92,7 @@ class Terminals:
         return isinstance(node, Repeated) and node.least == 0 and self._traits_of(node) == 0
 
     def _traits_of(self, node: Node) -> int:
+        self._meter.spend(1)
         if isinstance(node, (Text, Characters)):
             return 0
         traits = self._node_traits.get(node)
@@ -103,8 +105,9 @@ class Terminals:
 
     def _own_traits(self, node: Node) -> int:
         if isinstance(node, Pattern):
+            self._meter.spend(2 + (len(node.pattern) >> 5))
             try:
-                is_lazy = has_lazy_quantifier(node.pattern, node.flags)
+                is_lazy = has_lazy_quantifier(self._terms, node.pattern, node.flags)
             except ConstraintError as error:
                 raise located(error, node, self._definitions.source) from None
             return (_LAZY if is_lazy else 0) | (_LOOKS_AROUND if looks_around(node.pattern) else 0)
@@ -139,17 +142,3 @@ class Terminals:
 
     def _error(self, cause: str, node: Node) -> ConstraintError:
         return error_in_text(cause, self._definitions.source, node.offset)
-
-
-def _alternatives(node: Pattern) -> list[Node]:
-    """The pattern, cut at its outermost bars, unless back references or comments tie its parts together."""
-    if "x" in node.flags or _NEEDS_WHOLE.search(node.pattern):
-        return [node]
-    options: list[Node] = []
-    start = depth = 0
-    for part in _REGEX_PARTS.finditer(node.pattern + "|"):
-        depth += (part[0] == "(") - (part[0] == ")")
-        if part[0] == "|" and depth == 0:
-            options.append(Pattern(node.pattern[start : part.start()], node.flags, node.offset + start))
-            start = part.end()
-    return options

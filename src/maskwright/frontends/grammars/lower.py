@@ -10,9 +10,8 @@ from maskwright.frontends.grammars.resolve import Resolver
 
 
 def lower_gbnf(text: str, arena: Arena) -> Expr:
-    return Lowering(arena).expr(Resolver(read_gbnf(text, arena.meter.limits.nesting), arena).entry())
+    return Lowering(arena).expr(Resolver(read_gbnf(text, arena.meter), arena).entry())
 
 
 def lower_lark(text: str, arena: Arena) -> Expr:
-    definitions = read_lark(text, arena.meter.limits.nesting)
-    return Lowering(arena).expr(Resolver(plain_rules(definitions, arena.meter), arena).entry())
+    return Lowering(arena).expr(Resolver(plain_rules(read_lark(text, arena.meter), arena.text.terms), arena).entry())

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Final
 from maskwright.automata import ranges
 from maskwright.automata.term import UNBOUNDED
 from maskwright.errors import ConstraintError
-from maskwright.frontends.grammars.delimited import MAX_DELIMITER_LENGTH, text_before
+from maskwright.frontends.grammars.delimited import Overlaps, holds_any, text_before
 from maskwright.frontends.grammars.reader import is_digit
 from maskwright.frontends.grammars.tree import (
     ANY_TEXT,
@@ -76,25 +76,36 @@ class _Macro:
         if not isinstance(loops, bool) or not isinstance(excludes, list):
             raise self._misuse()
         if self.name == "TagDispatch":
-            free, leads = self._free_text(self._strings(triggers), self._strings(excludes))
+            free, call = self._text_dispatch(self._strings(triggers), rules, self._strings(excludes))
         else:
             free = Repeated(self._tokens(triggers + excludes, True), 0, UNBOUNDED)
-            leads = [Series([free, self._tokens([trigger], False)], self.start) for trigger in triggers]
-        call = Either([Series([lead, rule], self.start) for lead, rule in zip(leads, rules, strict=True)], self.start)
+            call = self._after(free, [self._tokens([trigger], False) for trigger in triggers], rules)
         return Series([Repeated(call, 0, UNBOUNDED), free], self.start) if loops else Either([call, free], self.start)
 
-    def _free_text(self, tags: list[str], excludes: list[str]) -> tuple[Node, list[Node]]:
-        """Text without any of them, and for each tag the text up to and with its first occurrence."""
+    def _text_dispatch(self, tags: list[str], rules: list[Node], excludes: list[str]) -> tuple[Node, Node]:
+        """Text without any of them, and the text up to the first tag with that tag and its rule."""
+        meter = self.reader.meter
         delimiters = tags + excludes
-        if not all(0 < len(text) <= MAX_DELIMITER_LENGTH for text in delimiters):
-            raise self.reader.error_at(f"{self.name} takes texts of 1 to {MAX_DELIMITER_LENGTH} characters", self.start)
-        self.reader.count(len(tags) * sum([1 + (len(text) >> 4) for text in delimiters]))
-        leads: list[Node] = []
-        for tag in tags:
-            if any(other in tag[:-1] for other in delimiters):
-                raise self.reader.error_at(f"the tag {tag!r} holds another tag or an excluded text", self.start)
-            leads.append(Series([text_before(ANY_TEXT, delimiters, tag), Text(tag, self.start)], self.start))
-        return text_before(ANY_TEXT, delimiters, ""), leads
+        if "" in delimiters:
+            raise self.reader.error_at(f"{self.name} takes no empty text", self.start)
+        overlaps = Overlaps(meter, delimiters)
+        by_endings: dict[tuple[str, ...], list[int]] = {}
+        for index, tag in enumerate(tags):
+            if holds_any(meter, tag[:-1], tags) or holds_any(meter, tag, excludes):
+                cause = f"the tag {tag[:60]!r} holds another tag or an excluded text, which is not supported"
+                raise self.reader.error_at(cause, self.start)
+            by_endings.setdefault(tuple(overlaps.endings_before([tag])), []).append(index)
+        calls: list[Node] = []
+        for endings, indices in by_endings.items():
+            meter.spend(len(delimiters))
+            texts: list[Node] = [Text(tags[index], self.start) for index in indices]
+            free = text_before(ANY_TEXT, delimiters, list(endings))
+            calls.append(self._after(free, texts, [rules[index] for index in indices]))
+        return text_before(ANY_TEXT, delimiters, []), Either(calls, self.start)
+
+    def _after(self, free: Node, triggers: list[Node], rules: list[Node]) -> Node:
+        calls: list[Node] = [Series([trigger, rule], self.start) for trigger, rule in zip(triggers, rules, strict=True)]
+        return Series([free, Either(calls, self.start)], self.start)
 
     def _tokens(self, values: list[object], negated: bool) -> Node:
         pairs = [(value, value) for value in values if isinstance(value, int) and not isinstance(value, bool)]
@@ -116,7 +127,7 @@ class _Macro:
         reader.expect("(")
         values: list[object] = []
         while reader.skip_layout() != ")":
-            reader.count(1)
+            reader.meter.spend(1)
             value = self._value(is_nested)
             if isinstance(value, Name) and not is_nested and reader.take("="):
                 self.options[value.name] = self._value(is_nested)

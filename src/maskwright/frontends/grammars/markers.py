@@ -4,6 +4,7 @@ from typing import Final
 
 from maskwright.engine.arena import Arena
 from maskwright.engine.grammar import EMPTY, NEVER, Expr, either, sequence
+from maskwright.limits import Meter
 
 _SHARED_KEY: Final = "special token texts"
 
@@ -11,7 +12,8 @@ _SHARED_KEY: Final = "special token texts"
 class SpecialTexts:
     """Finds the special tokens' texts by their first character and their length, however many there are."""
 
-    def __init__(self, ids: dict[str, int]) -> None:
+    def __init__(self, ids: dict[str, int], meter: Meter) -> None:
+        self._meter = meter
         self._ids = ids
         self._lengths: dict[str, set[int]] = {}
         for text in ids:
@@ -22,9 +24,11 @@ class SpecialTexts:
     def find_all(self, text: str) -> list[tuple[int, int, int]]:
         """The start, stop and token of each occurrence, overlapping ones too."""
         found: list[tuple[int, int, int]] = []
+        self._meter.spend(len(text) >> 4)
         for start in range(len(text) - max(self._shortest, 1) + 1):
             lengths = self._lengths.get(text[start])
             if lengths is not None:
+                self._meter.spend(len(lengths) >> 3)
                 for length in lengths:
                     token = self._ids.get(text[start : start + length]) if start + length <= len(text) else None
                     if token is not None:
@@ -35,7 +39,7 @@ class SpecialTexts:
 def special_texts(arena: Arena) -> SpecialTexts:
     found = arena.shared.get(_SHARED_KEY)
     if not isinstance(found, SpecialTexts):
-        found = arena.shared[_SHARED_KEY] = SpecialTexts(arena.special_tokens)
+        found = arena.shared[_SHARED_KEY] = SpecialTexts(arena.special_tokens, arena.meter)
     return found
 
 
@@ -52,6 +56,7 @@ def marker(arena: Arena, text: str) -> Expr:
     following = len(text)
     for start in sorted(by_start, reverse=True):
         if start < following:
+            arena.meter.spend(5)
             ways = [sequence(arena.whole_token(frozenset([token])), rests[stop]) for stop, token in by_start[start]]
             rests[start] = either([*ways, sequence(plain_text(arena, text[start:following]), rests[following])])
             following = start

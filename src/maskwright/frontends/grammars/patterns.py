@@ -6,10 +6,13 @@ from typing import Final
 from maskwright.automata.term import Move, Term
 from maskwright.automata.terms import Terms
 from maskwright.errors import ConstraintError, error_in_text
-from maskwright.frontends.grammars.tree import Pattern
+from maskwright.frontends.grammars.tree import Node, Pattern
 from maskwright.frontends.regex.lower import python_regex
 
 _LOOKAROUND: Final = re.compile(r"\(\?<?[=!]|\\[bB]")
+_REGEX_PARTS: Final = re.compile(r"\\.|\[\^?\]?(?:[^\]\\]|\\.)*+\]?|[()|]", re.DOTALL)
+_NEEDS_WHOLE: Final = re.compile(r"\\[1-9]|\(\?P=|\(\?\(|\(\?#")
+_NESTED_CLASS: Final = re.compile(r"\[:\^?[a-z]{4,6}:\]|&&\[")
 _FIRST_LINE: Final = "line 1, column "
 
 
@@ -29,6 +32,30 @@ def looks_around(pattern: str) -> bool:
     return _LOOKAROUND.search(pattern) is not None
 
 
+def alternatives_of(node: Pattern) -> list[Node]:
+    """The pattern, cut at its outermost bars, unless back references or comments tie its parts together."""
+    if "x" in node.flags or _NEEDS_WHOLE.search(node.pattern):
+        return [node]
+    options: list[Node] = []
+    start = depth = 0
+    for part in _REGEX_PARTS.finditer(node.pattern + "|"):
+        depth += (part[0] == "(") - (part[0] == ")")
+        if part[0] == "|" and depth == 0:
+            options.append(Pattern(node.pattern[start : part.start()], node.flags, node.offset + start))
+            start = part.end()
+    return options
+
+
+def nested_class_offset(pattern: str) -> int:
+    """Of `[:alpha:]` or `&&[` inside a class, or -1. Rust's regexes have these; to Python they are loose characters."""
+    if _NESTED_CLASS.search(pattern) is not None:
+        for part in _REGEX_PARTS.finditer(pattern):
+            found = _NESTED_CLASS.search(pattern, part.start() + 1, part.end())
+            if found is not None:
+                return found.start()
+    return -1
+
+
 def located(error: ConstraintError, node: Pattern, source: str) -> ConstraintError:
     """An error in a pattern, at its place in the grammar."""
     offset = node.offset
@@ -40,7 +67,7 @@ def located(error: ConstraintError, node: Pattern, source: str) -> ConstraintErr
 def substring_term(terms: Terms, chunks: list[str]) -> Term:
     runs = [terms.empty]
     for chunk in reversed(chunks):
-        terms.meter.spend(1 + len(chunk))
+        terms.meter.spend(1)
         if chunk:
             runs.append(terms.register(_Run(terms.literal(chunk), runs[-1])))
     return terms.union(runs)

@@ -235,7 +235,6 @@ def term_of(terms: Terms, piece: Piece) -> Term | None:
 
 def _new_term(terms: Terms, piece: Piece) -> Term | None:
     if isinstance(piece, Word):
-        terms.meter.spend(len(piece.text))
         return terms.literal(piece.text)
     if isinstance(piece, Call):
         return None if piece.production.is_recursive else term_of(terms, piece.production.body)

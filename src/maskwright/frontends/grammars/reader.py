@@ -8,14 +8,12 @@ from maskwright.automata.ranges import CODE_POINTS
 from maskwright.automata.term import UNBOUNDED
 from maskwright.errors import ConstraintError, error_in_text
 from maskwright.frontends.grammars.tree import Both, Either, Node, Repeated, Series, Tokens, Without
-from maskwright.limits import too_deep
-
-MAX_ELEMENTS: Final = 500_000
-MAX_NUMBER: Final = 2**32 - 1
+from maskwright.limits import MAX_COUNT, Meter, too_deep
 
 _HEX_WIDTHS: Final = {"x": 2, "u": 4, "U": 8}
 _HEX_DIGITS: Final = "0123456789abcdefABCDEF"
 _LOW_SURROGATE: Final = re.compile(r"\\u([dD][c-fC-F][0-9a-fA-F]{2})")
+_LINE_BREAK: Final = re.compile(r"[\r\n]")
 _TOKEN_NAME: Final = re.compile(r"<[^<>\n]+>")
 
 
@@ -58,11 +56,10 @@ class Group:
 class Reader:
     """A cursor in the source. A dialect is a subclass."""
 
-    def __init__(self, source: str, position: int, nesting: int) -> None:
+    def __init__(self, source: str, position: int, meter: Meter) -> None:
         self.source = source
-        self.nesting = nesting
+        self.meter = meter
         self.position = position
-        self.elements = 0
 
     # What a dialect defines.
 
@@ -89,7 +86,7 @@ class Reader:
         group = Group("", self.position)
         while True:
             character = self.next_in_body(len(outer) > 0)
-            self.count(1)
+            self.meter.spend(1)
             if character == group.closer:
                 self._end_option(group)
                 node = self._within_depth(group.whole())
@@ -113,19 +110,15 @@ class Reader:
                     outer.append(group)
                     group = opened
 
-    def count(self, elements: int) -> None:
-        self.elements += elements
-        if self.elements > MAX_ELEMENTS:
-            raise self.error(f"a grammar may have at most {MAX_ELEMENTS:,} elements")
-
     def _end_option(self, group: Group) -> None:
         if group.negations or (group.operands and not group.parts):
             raise self.unexpected("an operand")
         group.end_option()
 
     def _within_depth(self, node: Node) -> Node:
-        if node.depth > 2 * self.nesting:
-            raise self.error(too_deep("the grammar", self.nesting))
+        nesting = self.meter.limits.nesting
+        if node.depth > 2 * nesting:
+            raise self.error(too_deep("the grammar", nesting))
         return node
 
     def _read_repeat(self, character: str, group: Group) -> None:
@@ -134,10 +127,12 @@ class Reader:
         if character != "{":
             self.repeat_last(group, 1 if character == "+" else 0, 1 if character == "?" else UNBOUNDED, start)
             return
-        least = most = 0 if self.skip_blanks() == "," else self.number()
-        if self.take(","):
-            is_open = self.take("-1") or self.skip_blanks() == "}"  # xgrammar prints -1 for no bound
+        least = most = 0 if self.next_in_body(True) == "," else self.number()
+        if self.next_in_body(True) == ",":
+            self.position += 1
+            is_open = self.next_in_body(True) == "}" or self.take("-1")  # xgrammar prints -1 for no bound
             most = UNBOUNDED if is_open else self.number()
+            self.next_in_body(True)
         self.expect("}")
         self.repeat_last(group, least, most, start)
 
@@ -161,8 +156,10 @@ class Reader:
         return character
 
     def skip_line(self) -> None:
-        end = self.source.find("\n", self.position)
-        self.position = len(self.source) if end < 0 else end
+        """A lone carriage return ends a comment too, as in llama.cpp."""
+        self.meter.spend(1)
+        found = _LINE_BREAK.search(self.source, self.position)
+        self.position = len(self.source) if found is None else found.start()
 
     def is_at(self, text: str) -> bool:
         return self.peek() == text[0] and self.source[self.position : self.position + len(text)] == text
@@ -186,12 +183,13 @@ class Reader:
         while is_digit(self.peek()):
             value = 10 * value + ord(self.peek()) - ord("0")
             self.position += 1
-            if value > MAX_NUMBER:
-                raise self.error_at(f"a number may be at most {MAX_NUMBER:,}", start)
+            if value > MAX_COUNT:
+                raise self.error_at(f"this number exceeds the limit of {MAX_COUNT:,}", start)
         return value
 
     def name(self, what: str) -> str:
         """Letters, digits and underscores, and what `joins_name` adds."""
+        self.meter.spend(1)
         self.skip_blanks()
         start = self.position
         while is_name_character(self.peek()) or self.joins_name():
@@ -225,6 +223,7 @@ class Reader:
 
     def escape(self) -> str:
         """Reads a backslash and what follows it."""
+        self.meter.spend(1)
         start = self.position
         letter = self.peek(1)
         self.position += 2
@@ -258,7 +257,7 @@ class Reader:
         is_wildcard = self.take("*")
         is_inverted = is_wildcard or self.take("^")
         while not is_wildcard and (not pairs or self.take(",")):
-            self.count(1)
+            self.meter.spend(1)
             first = self.number()
             last = self.number() if self.take("-") else first
             if last < first:
@@ -278,8 +277,9 @@ class Reader:
         return self.error(f"expected {expected}, not {found}")
 
 
-def clean_source(text: str) -> str:
+def clean_source(text: str, meter: Meter) -> str:
     """Without a byte order mark, and with one kind of line break."""
+    meter.spend(len(text) >> 3)  # for the readers' loops over single characters
     return text.removeprefix("\ufeff").replace("\r\n", "\n")
 
 

@@ -3,6 +3,7 @@
 from collections import deque
 from typing import Final
 
+from maskwright.automata.ranges import Ranges
 from maskwright.automata.term import UNBOUNDED, Term
 from maskwright.engine.arena import Arena
 from maskwright.engine.grammar import NEVER, Expr
@@ -31,6 +32,7 @@ class Resolver:
         self._names = list(rules.bodies)
         self._productions = {name: Production(index) for index, name in enumerate(self._names)}
         self._leaves: dict[Node, Piece] = {}
+        self._token_ids: dict[tuple[str, Ranges, bool], frozenset[int]] = {}  # a negated one takes megabytes
         self._end_tokens: list[tree.Tokens] = []
 
     def entry(self) -> Piece:
@@ -63,7 +65,7 @@ class Resolver:
             if production is None:
                 raise self._rules.error(f"the rule {use.name} is not defined", use)
             found.append(production.index)
-        self._arena.meter.spend(1 + (len(found) >> 2))
+        self._arena.meter.spend(4 + (len(found) >> 2))
         return found
 
     def _resolve(self, production: Production) -> bool:
@@ -105,8 +107,10 @@ class Resolver:
         if isinstance(node, (tree.Series, tree.Either)):
             parts: list[Piece] = []
             for part in node.parts:
-                parts.append(self._piece(part))
-                self._arena.meter.spend(min(parts[-1].size, _MAX_INLINED_SIZE) >> 3)
+                piece = self._piece(part)
+                parts.append(piece)
+                if isinstance(piece, (pieces.Chain, pieces.Options)):  # its parts will be copied
+                    self._arena.meter.spend(len(piece.parts) >> 3)
             return pieces.in_order(parts) if isinstance(node, tree.Series) else pieces.any_of(self._terms, parts)
         if node.parts:
             return self._operation(node)
@@ -126,7 +130,10 @@ class Resolver:
         if isinstance(node, tree.Substring):
             return pieces.atom(terms, substring_term(terms, node.chunks))
         if isinstance(node, tree.Tokens):
-            ids = token_ids(self._arena, self._rules, node)
+            key = (node.name, node.ids, node.negated)
+            ids = self._token_ids.get(key)
+            if ids is None:
+                ids = self._token_ids[key] = token_ids(self._arena, self._rules, node)
             if ids and not node.negated and ids.issubset(self._arena.end_tokens):
                 self._end_tokens.append(node)
                 return BLANK
@@ -138,7 +145,6 @@ class Resolver:
             raise self._rules.error(f"in this %json: {error}", node) from None
 
     def _text(self, text: str) -> Piece:
-        self._arena.meter.spend(len(text) >> 5)
         if self._special_texts.find_all(text):
             return _foreign(marker(self._arena, text), self._terms.literal(text))
         if not (self._arena.spells_everything and text.isascii()) and not self._terms.can_spell(text):
@@ -149,7 +155,7 @@ class Resolver:
         """One of the operations that only regular languages have."""
         terms = self._terms
         if isinstance(node, tree.Shortest):
-            return self._piece(shortest_match(node))
+            return self._piece(shortest_match(self._arena.meter, node))
         operands: list[Term] = []
         for part in node.parts:
             term = pieces.term_of(terms, self._piece(part))

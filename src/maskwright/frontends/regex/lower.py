@@ -2,7 +2,6 @@
 
 from maskwright.automata.assertions import to_term
 from maskwright.automata.expressions import Expression
-from maskwright.automata.ranges import SCALAR_VALUES
 from maskwright.automata.term import Term
 from maskwright.automata.terms import Terms
 from maskwright.errors import ConstraintError
@@ -11,7 +10,6 @@ from maskwright.frontends.regex.groups import Groups
 from maskwright.frontends.regex.parser import Parser, flag_bits
 from maskwright.frontends.regex.reader import FLAGS
 from maskwright.frontends.regex.references import without_references
-from maskwright.limits import Limits, Meter
 
 
 def python_regex(terms: Terms, pattern: str, flags: str = "") -> Term:
@@ -42,13 +40,11 @@ def ecma_pattern(terms: Terms, pattern: str) -> Term:
     return found
 
 
-def has_lazy_quantifier(pattern: str, flags: str = "") -> bool:
+def has_lazy_quantifier(terms: Terms, pattern: str, flags: str = "") -> bool:
     """Whether a pattern in Python's dialect has one."""
     if "*?" not in pattern and "+?" not in pattern and "??" not in pattern and "}?" not in pattern:
         return False
-    meter = Meter()
-    meter.start_step(Limits().compile_work)
-    parser = _python_parser(Terms(SCALAR_VALUES, meter), pattern, flags, Groups())
+    parser = _python_parser(terms, pattern, flags, Groups())
     parser.parse()
     return parser.has_lazy_quantifier
 

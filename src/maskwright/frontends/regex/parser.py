@@ -7,9 +7,8 @@ from maskwright.automata.term import UNBOUNDED
 from maskwright.automata.terms import Terms
 from maskwright.frontends.regex.groups import Capture, Groups, Reference
 from maskwright.frontends.regex.reader import ASCII, DIGITS, FLAGS, UNICODE, VERBOSE, Reader
-from maskwright.limits import too_deep
+from maskwright.limits import MAX_COUNT, too_deep
 
-_MAX_COUNT: Final = 2**32 - 2  # as in Python's `re`
 _FLAG_LETTERS: Final = "".join(FLAGS)
 
 
@@ -26,6 +25,7 @@ class Parser(Reader):
         self._greedy: tuple[Expression, Expression, int, int] | None = None
 
     def parse(self) -> Expression:
+        self.terms.meter.spend(len(self.pattern) >> 3)  # for comments, names and numbers
         expression = self.build.alternatives(self._options())
         if self.position < len(self.pattern):
             raise self.error("this ) closes no group", self.position)
@@ -37,7 +37,7 @@ class Parser(Reader):
         parts: list[Expression] = []
         can_repeat = False
         while self.position < len(self.pattern):
-            self.terms.meter.spend(1)
+            self.terms.meter.spend(2)
             start = self.position
             character = self.pattern[start]
             if character == ")":
@@ -116,8 +116,8 @@ class Parser(Reader):
             return -1, -1
         least = _count(low)
         most = _count(high) if high else UNBOUNDED
-        if least > _MAX_COUNT:
-            raise self.error(f"a quantifier cannot demand more than {_MAX_COUNT} repeats", start)
+        if least > MAX_COUNT:
+            raise self.error(f"this quantifier exceeds the limit of {MAX_COUNT:,} repeats", start)
         if least > most:
             raise self.error("this quantifier's minimum exceeds its maximum", start)
         return least, most

@@ -29,7 +29,6 @@ ASCII_CLASSES: Final[dict[str, Ranges]] = {
     "w": (0x30, 0x3A, 0x41, 0x5B, 0x5F, 0x60, 0x61, 0x7B),
 }
 _CONTROL_ESCAPES: Final = {"a": 7, "b": 8, "t": 9, "n": 10, "v": 11, "f": 12, "r": 13}
-_PROPERTY_WORK: Final = 10_000  # one scan of all code points
 _NOT_ONE_CHARACTER: Final = -1
 
 
@@ -160,6 +159,7 @@ class Reader:
         classes: list[Term] = []
         # To Python a bracket in first place is a member; to ECMA-262 it closes an empty class.
         while (self.is_strict and not pairs and not classes) or not self.skip("]"):
+            self.terms.meter.spend(1)
             member_start = self.position
             first = self._class_member(classes, start)
             codes = [first]
@@ -173,7 +173,6 @@ class Reader:
                     raise self.error(f"{self.pattern[member_start : self.position]} is not a range", member_start)
                 codes = [first, ord("-"), last]
             pairs.extend([(code, code) for code in codes if code != _NOT_ONE_CHARACTER])
-        self.terms.meter.spend(len(pairs) + len(classes))
         classes.append(self._cased(ranges.from_pairs(pairs)))
         members = self.terms.union(classes)
         return self.other_than(members) if negated else members
@@ -219,7 +218,7 @@ class Reader:
         key = ("regex property", name, ignore_case)
         found = self.terms.named.get(key)
         if found is None:
-            self.terms.meter.spend(_PROPERTY_WORK)
+            self.terms.meter.spend(unicode.PROPERTY_WORK)
             members = unicode.property_class(name, ignore_case)
             if members is None:
                 raise self.error(f"there is no Unicode property {name[:40]!r}", start)

@@ -1,7 +1,5 @@
 """Removes backreferences and conditionals, by splitting an expression into one case per value of their groups."""
 
-from typing import Final
-
 from maskwright.automata import ranges
 from maskwright.automata.expressions import Alternatives, Expression, Loop, Plain, Sequence
 from maskwright.automata.term import Term
@@ -10,9 +8,7 @@ from maskwright.frontends.regex import unicode
 from maskwright.frontends.regex.groups import Capture, Reference
 from maskwright.frontends.regex.parser import Parser
 from maskwright.frontends.regex.reader import IGNORE_CASE
-
-MAX_GROUP_VALUES: Final = 256
-MAX_GROUP_LENGTH: Final = 100
+from maskwright.limits import MAX_GROUP_LENGTH, MAX_GROUP_TEXTS
 
 # The text of each group that is set and will still be needed, in the order in which they were set.
 _Values = tuple[tuple[int, str], ...]
@@ -124,10 +120,10 @@ class _Splitter:
                 texts.append(text)
             for move in self._terms.moves(term):
                 bounds = move.chars.bounds
-                if len(texts) + len(pending) + ranges.count(bounds) > MAX_GROUP_VALUES or len(text) == MAX_GROUP_LENGTH:
+                if len(texts) + len(pending) + ranges.count(bounds) > MAX_GROUP_TEXTS or len(text) == MAX_GROUP_LENGTH:
                     raise self._refusal(
-                        f"a backreference to a group that matches more than {MAX_GROUP_VALUES} texts, "
-                        f"or more than {MAX_GROUP_LENGTH} characters,",
+                        f"a backreference to a group that exceeds the limit of {MAX_GROUP_TEXTS} texts, "
+                        f"or of {MAX_GROUP_LENGTH} characters,",
                         self._text_use[group],
                     )
                 pending.extend([(text + chr(code), move.target) for code in _codes(bounds)])
@@ -149,6 +145,7 @@ class _Splitter:
 
     def _any_case(self, code: int) -> Term:
         codes = _codes(self._parser.with_cases((code, code + 1)))
+        self._terms.meter.spend(3)
         if self._parser.is_strict:  # Python compares lower cases here, which is narrower than for a literal
             codes = [other for other in codes if unicode.lower_case(other) == unicode.lower_case(code)]
         return self._terms.chars(ranges.from_pairs([(other, other) for other in codes]))

@@ -10,10 +10,13 @@ import numpy as np
 from maskwright.automata import ranges
 from maskwright.automata.ranges import CODE_POINTS, Ranges
 
+PROPERTY_WORK: Final = 15_000  # one scan of all code points
+
 _WORD_PLANES_END: Final = 0x40000  # later planes hold only tags, variation selectors and private use
 _CASED_PLANES_END: Final = 0x20000
 _BLOCK: Final = 128
 _PROPERTY_NAME: Final = re.compile(r"\^?[\w .&=:/-]{1,100}", re.ASCII)
+_NOT_BLOCKS: Final = {"IDC": "ID_Continue", "VS": "Variation_Selector"}  # the package reads these as names of blocks
 
 
 @cache
@@ -31,7 +34,7 @@ def property_class(name: str, ignore_case: bool) -> Ranges | None:
     if not _PROPERTY_NAME.fullmatch(name):
         return None
     try:
-        pattern = regex.compile(f"\\p{{{name}}}+", regex.IGNORECASE if ignore_case else 0)
+        pattern = regex.compile(f"\\p{{{_NOT_BLOCKS.get(name, name)}}}+", regex.IGNORECASE if ignore_case else 0)
     except regex.error:
         return None
     runs = pattern.finditer(_code_points(CODE_POINTS))

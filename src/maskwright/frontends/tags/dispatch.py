@@ -5,7 +5,8 @@ from __future__ import annotations
 from maskwright.automata.term import UNBOUNDED
 from maskwright.engine.arena import Arena
 from maskwright.engine.grammar import EMPTY, Expr, Lazy, either, loop, sequence
-from maskwright.frontends.tags.free_text import Overlaps, free_text
+from maskwright.frontends.grammars.delimited import Overlaps, holds_any
+from maskwright.frontends.tags.free_text import free_text
 from maskwright.frontends.tags.radix import Entry, marker_tree
 from maskwright.frontends.tags.tokens import other_token
 
@@ -31,10 +32,11 @@ def text_dispatch(
 ) -> Expr:
     """`calls` has, for each trigger, the markers that start with it and what follows them."""
     markers = [*calls, *around.ends]
-    overlaps = Overlaps(arena, markers)
+    before_end = Overlaps(arena.meter, markers).endings_before(around.following)
+    overlaps = Overlaps(arena.meter, markers + excluded)  # an excluded text may not run into a trigger either
     again = _Again()
-    by_endings: dict[tuple[str, ...], list[Expr]] = {tuple(overlaps.endings_before(around.following)): [EMPTY]}
-    allowed = [trigger for trigger in calls if not any(text in trigger for text in excluded)]
+    by_endings: dict[tuple[str, ...], list[Expr]] = {tuple(before_end): [EMPTY]}
+    allowed = [trigger for trigger in calls if not holds_any(arena.meter, trigger, excluded)]
     for triggers in overlaps.groups(allowed):
         tree = marker_tree(arena, [entry for trigger in triggers for entry in calls[trigger]])
         ways = by_endings.setdefault(tuple(overlaps.endings_before(triggers)), [])

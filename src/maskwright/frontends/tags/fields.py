@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Final
-
 from maskwright.errors import ConstraintError
-from maskwright.limits import too_deep
-
-MAX_COUNT: Final = (1 << 31) - 1
+from maskwright.limits import MAX_COUNT, too_deep
 
 
 class Fields:
@@ -27,7 +23,7 @@ class Fields:
             raise ConstraintError(f"expected an object, not {_shown(raw)}", self.pointer())
         if self._levels_left < 0:
             raise ConstraintError(too_deep("the structural tag", self._nesting))
-        self._raw: dict[object, object] = raw
+        self.raw: dict[object, object] = raw
 
     def pointer(self, name: str = "", index: int = -1) -> str:
         own = "#" if self._parent is None else self._parent.pointer(self._name, self._index) + self._suffix
@@ -49,7 +45,7 @@ class Fields:
 
     def optional(self, name: str) -> object:
         self._asked.append(name)
-        return self._raw.get(name)
+        return self.raw.get(name)
 
     def required(self, name: str) -> object:
         value = self.optional(name)
@@ -94,7 +90,7 @@ class Fields:
 
     def as_count(self, value: object, name: str, least: int) -> int:
         if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= MAX_COUNT:
-            raise self.mistyped(f"an integer from {least} to {MAX_COUNT}", value, name)
+            raise self.mistyped(f"an integer from {least} to the limit of {MAX_COUNT:,}", value, name)
         return value
 
     def items(self, name: str, is_required: bool) -> list[object]:
@@ -121,7 +117,7 @@ class Fields:
             raise self.mistyped(f'"{kind}"', found, "type")
 
     def finish(self) -> None:
-        for name, value in self._raw.items():
+        for name, value in self.raw.items():
             if value is not None and name not in self._asked:
                 known = ", ".join(dict.fromkeys(self._asked))
                 raise self.error(f"unknown field {_shown(name)}: the fields here are {known}", str(name))

@@ -4,16 +4,22 @@ The text is a lexeme that holds no marker and may end anywhere, and the marker c
 be a special token, and all constraints with the same markers share the text's few states.
 """
 
+from typing import Final
+
 from maskwright.automata.term import Term
 from maskwright.automata.terms import Terms
 from maskwright.engine.arena import Arena
 from maskwright.engine.grammar import Expr
 from maskwright.engine.token_limit import limit_tokens
+from maskwright.frontends.grammars import delimited
+
+_FEW_TEXTS: Final = 100
 
 
 def text_without(terms: Terms, texts: list[str]) -> Term:
     if not texts:
         return terms.anything
+    terms.meter.spend(len(texts) >> 2)
     key = ("text without", frozenset(texts))
     found = terms.named.get(key)
     if found is None:
@@ -33,37 +39,11 @@ def free_text(arena: Arena, excluded: list[str], endings: list[str], max_chars: 
     return text if max_tokens < 0 else limit_tokens(arena, text, max_tokens)
 
 
-class Overlaps:
-    """With the marker "aa", text that ends in "a" cannot come before it: the marker would have come sooner."""
-
+class Overlaps(delimited.Overlaps):
     def __init__(self, arena: Arena, markers: list[str]) -> None:
-        self._meter = arena.meter
-        self._heads: dict[str, list[str]] = {}  # by the rest of the marker
-        firsts = {text[0] for text in markers}
-        for text in markers:
-            for cut in range(1, len(text)):
-                if text[cut] in firsts:
-                    self._meter.spend(1 + (len(text) >> 4))
-                    self._heads.setdefault(text[cut:], []).append(text[:cut])
-
-    def endings_before(self, following: list[str]) -> list[str]:
-        """The ends of a text that one of `following`, which are among the markers, would complete to a marker."""
-        endings: set[str] = set()
-        if self._heads:
-            for text in following:
-                self._meter.spend(len(text) * (1 + (len(text) >> 8)))
-                for size in range(1, len(text) + 1):
-                    endings.update(self._heads.get(text[:size], []))
-        return sorted(endings)
-
-    def groups(self, following: list[str]) -> list[list[str]]:
-        """Those of `following` that can come after the same texts stand together."""
-        by_endings: dict[tuple[str, ...], list[str]] = {}
-        for text in following:
-            by_endings.setdefault(tuple(self.endings_before([text])), []).append(text)
-        return list(by_endings.values())
+        super().__init__(arena.meter, markers)
 
 
 def _any_of(terms: Terms, texts: list[str]) -> Term:
-    terms.meter.spend(sum([len(text) for text in texts]))
-    return terms.union([terms.literal(text) for text in texts])
+    """Few literals are terms that other constraints share. Many are a tree that grows only where the output goes."""
+    return terms.words(texts) if len(texts) > _FEW_TEXTS else terms.union([terms.literal(text) for text in texts])

@@ -9,13 +9,14 @@ from maskwright.engine.arena import Arena
 from maskwright.engine.grammar import EMPTY, Expr, chain, either, loop, sequence
 from maskwright.engine.regular import lower_term
 from maskwright.errors import ConstraintError
+from maskwright.frontends.grammars.delimited import Overlaps
 from maskwright.frontends.grammars.lower import lower_gbnf, lower_lark
 from maskwright.frontends.grammars.markers import marker
 from maskwright.frontends.regex.lower import python_regex
 from maskwright.frontends.specs import StructuralTag
 from maskwright.frontends.tags.dispatch import Surroundings, text_dispatch, token_dispatch
 from maskwright.frontends.tags.fields import Fields
-from maskwright.frontends.tags.free_text import Overlaps, free_text
+from maskwright.frontends.tags.free_text import free_text
 from maskwright.frontends.tags.prefix import not_empty
 from maskwright.frontends.tags.radix import Entry, marker_tree
 from maskwright.frontends.tags.schemas import schema_format
@@ -57,9 +58,10 @@ class _Lowering:
         self.arena = arena
         self._spec = spec
         self._markers: dict[str, Expr] = {}
+        self._contents: dict[int, Expr] = {}  # of tags with several ends, by their identity
 
     def format(self, fields: Fields, around: Surroundings) -> Expr:
-        self.arena.meter.spend(2)
+        self.arena.meter.spend(5)
         kind = fields.text("type")
         found = self._leaf(kind, fields, around) or self._combination(kind, fields, around)
         fields.finish()
@@ -75,7 +77,7 @@ class _Lowering:
             return self._marker(fields.text("value"))
         if kind == "any_text":
             excluded = fields.markers("excludes", False) + around.ends
-            endings = Overlaps(arena, around.ends).endings_before(around.following)
+            endings = Overlaps(arena.meter, around.ends).endings_before(around.following)
             return free_text(arena, excluded, endings, fields.limit("max_chars"), fields.limit("max_tokens"))
         if kind == "regex":
             return self._regex(fields)
@@ -118,7 +120,6 @@ class _Lowering:
     def _marker(self, text: str) -> Expr:
         found = self._markers.get(text)
         if found is None:
-            self.arena.meter.spend(len(text) >> 4)
             found = self._markers[text] = marker(self.arena, text)
         return found
 
@@ -156,6 +157,7 @@ class _Lowering:
         return tags
 
     def _tag(self, fields: Fields, around: Surroundings) -> _Tag:
+        self.arena.meter.spend(5)
         begin = fields.required("begin")
         if isinstance(begin, dict):
             return _Tag(fields, "", self._token(fields.child("begin")), self._content_and_end(fields, around))
@@ -182,10 +184,20 @@ class _Lowering:
         markers = [text for text in ends if text]
         if not markers:
             return self.format(fields.child("content"), around.in_a_call(False))
+        if len(ends) == 1:
+            return self._before_ends(fields, ends, markers)
+        # Its content is lowered once for each end, which must not multiply where such tags nest.
+        fields.required("content")
+        key = id(fields.raw)
+        if key not in self._contents:
+            self._contents[key] = self._before_ends(fields, ends, markers)
+        return self._contents[key]
+
+    def _before_ends(self, fields: Fields, ends: list[str], markers: list[str]) -> Expr:
         options: list[Expr] = []
         groups = [[text] for text in ends]  # a trigger in the content may overlap each end differently
         if len(ends) > 1 and fields.child("content").optional("type") in _WITHOUT_TRIGGERS:
-            groups = Overlaps(self.arena, markers).groups(ends)
+            groups = Overlaps(self.arena.meter, markers).groups(ends)
         for group in groups:
             content = self.format(fields.child("content"), Surroundings(markers, group, [], True))
             options.append(sequence(content, either([self._marker(text) for text in group])))

@@ -41,6 +41,7 @@ class _Branch(Lazy):
         self.offset = offset
 
     def build(self) -> Expr:
+        self.arena.meter.spend(len(self.entries))
         groups: dict[str, list[Entry]] = {}
         for entry in self.entries:
             groups.setdefault(entry.text[self.offset : self._first_stop(entry)], []).append(entry)

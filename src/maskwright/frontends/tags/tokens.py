@@ -13,6 +13,7 @@ from maskwright.frontends.tags.fields import Fields
 
 def token_id(arena: Arena, fields: Fields, value: object, name: str, index: int = -1) -> int:
     """The token that a field names by its id or by its text."""
+    arena.meter.spend(1 + (len(value) >> 2 if isinstance(value, str) else 0))
     if isinstance(value, int) and not isinstance(value, bool):
         if not 0 <= value < len(arena.tokens):
             raise fields.error(f"token {value} is outside the vocabulary of {len(arena.tokens)} ids", name, index)
@@ -40,9 +41,11 @@ def one_token(arena: Arena, fields: Fields, token: int) -> Expr:
 
 def other_token(arena: Arena, excluded: frozenset[int]) -> Expr:
     """Any one token but `excluded`. As in all free text, never a special token."""
+    arena.meter.spend(len(excluded) >> 3)
     key = ("other token", excluded)
     found = arena.shared.get(key)
     if not isinstance(found, Expr):
+        arena.meter.spend(len(arena.tokens) >> 8)
         example = _first_allowed(arena, excluded)
         if example < 0:
             return NEVER
