@@ -14,10 +14,16 @@ from tag_formats import TEXT, const, reads, schema, spec_of, token, with_special
 
 import maskwright as mw
 
-SCHEMA_KEYS = ["$ref", "$defs", "$id", "$anchor", "$dynamicRef", "$dynamicAnchor", "$schema", "type", "enum", "const", "format", "pattern", "items", "prefixItems", "additionalItems", "dependencies", "properties", "required", "minimum", "maximum", "exclusiveMaximum", "multipleOf", "minLength", "maxItems", "minContains", "contains", "uniqueItems", "not", "if", "then", "allOf", "oneOf", "propertyNames", "unevaluatedItems"]
+SCHEMA_KEYS = ["$ref", "$defs", "$id", "$anchor", "$dynamicRef", "$dynamicAnchor", "$schema", "type", "enum"]
+SCHEMA_KEYS += ["const", "format", "pattern", "items", "prefixItems", "additionalItems", "dependencies"]
+SCHEMA_KEYS += ["properties", "required", "minimum", "maximum", "exclusiveMaximum", "multipleOf", "minLength"]
+SCHEMA_KEYS += ["maxItems", "minContains", "contains", "uniqueItems", "not", "if", "then", "allOf", "oneOf"]
+SCHEMA_KEYS += ["propertyNames", "unevaluatedItems"]
 SCHEMA_VALUES = [*TYPES, KEYS, "#/$defs/a", "#/properties/a", "#/allOf/0", "#a", "urn:a", "date", "(", 0.1, 1e-7, 2**53]
 SCHEMA_VALUES += [{"a": {"type": "integer"}}, {"$ref": "#"}, [{}, False], "http://json-schema.org/draft-07/schema#"]
-TAG_KEYS = ["type", "begin", "end", "content", "elements", "tags", "triggers", "excludes", "min", "max", "max_chars", "max_tokens", "rules", "loop", "style", "separator", "at_least_one", "stop_after_first", "any_order", "max_whitespace_cnt", "exclude_tokens", "trigger_tokens"]
+TAG_KEYS = ["type", "begin", "end", "content", "elements", "tags", "triggers", "excludes", "min", "max"]
+TAG_KEYS += ["max_chars", "max_tokens", "rules", "loop", "style", "separator", "at_least_one"]
+TAG_KEYS += ["stop_after_first", "any_order", "max_whitespace_cnt", "exclude_tokens", "trigger_tokens"]
 OBJECT = {"type": "object", "properties": {"a": {"type": "string"}, "b": {"type": "integer"}}}
 TAG_VALUES = ["ab", "<s>", 97, 256, 257, 258, [97, "<s>"], TEXT, const("<s>a"), token("<s>"), token(97), "qwen_xml"]
 TAG_VALUES += [schema(OBJECT), schema(OBJECT, style="glm_xml"), {"type": "grammar", "grammar": 'root ::= "a"* | "b"'}]

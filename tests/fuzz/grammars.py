@@ -50,7 +50,10 @@ def grammar_language(rng):
 
 
 def gbnf(rng):
-    text = mutated_text(rng, as_gbnf(random_rules(rng)), GBNF_SYNTAX)
+    _check_gbnf(rng, mutated_text(rng, as_gbnf(random_rules(rng)), GBNF_SYNTAX))
+
+
+def _check_gbnf(rng, text):
     verdicts, refusal = _verdicts(rng, mw.Gbnf, text, "aabbc")
     is_comparable = not UNLIKE_XGRAMMAR.search(text)
     expected = xgrammar_verdicts("from_ebnf", text, list(verdicts)) if is_comparable else None
@@ -60,6 +63,19 @@ def gbnf(rng):
             assert verdicts[sample] == verdict, f"{text!r} on {sample!r}: xgrammar says {verdict}"
 
 
+def tag_dispatch(rng):
+    def words(most):
+        return dict.fromkeys("".join(rng.choices("abc", k=rng.randint(1, 3))) for _ in range(rng.randint(1, most)))
+
+    tags = words(3)
+    pairs = "".join(f'("{tag}", {rng.choice("xy")}), ' for tag in tags)
+    # xgrammar misses a tag that stands inside an excluded text.
+    usable = [text for text in words(2) if not any(tag in text[:-1] for tag in tags)]
+    excludes = "".join(f'"{text}", ' for text in usable if rng.random() < 0.6)
+    options = f"loop_after_dispatch={rng.choice(['true', 'false'])}, excludes=({excludes})"
+    _check_gbnf(rng, f'root ::= TagDispatch({pairs}{options})\nx ::= "c"\ny ::= "a"*')
+
+
 def lark(rng):
     from llguidance import LLMatcher
 
@@ -67,11 +83,14 @@ def lark(rng):
     verdicts, refusal = _verdicts(rng, mw.Lark, text, "aabb A")
     if "\ud800" in text:
         return
-    if refusal is not None and re.match("expected|this", refusal.cause):  # it looks only at the syntax of unused rules
+    # It looks only at the syntax of unused rules, and takes a missing operand for the empty text.
+    if refusal is not None and re.match("expected (?!an operand)|this", refusal.cause):
         assert LLMatcher.validate_grammar(LLMatcher.grammar_from_lark(text)), f"llguidance reads {text!r}: {refusal}"
     try:
         oracle = lark_library.Lark(text, lexer="dynamic_complete", ambiguity="forest")
     except Exception:  # it fails in many ways on what it cannot read
+        return
+    if refusal is not None and "bad regex" in refusal.cause:  # it never compiles those of unused rules
         return
     assert refusal is None or _is_deliberate(refusal), f"lark reads {text!r}: {refusal}"
     unusual = text

@@ -13,10 +13,12 @@ from reference import accepts
 import maskwright as mw
 
 ALPHABET = "aaabbAk1_- \néKſ😀"
-ATOMS = [*CLASSES, *ANCHORS, *[r"\1", r"\2", r"([ab])", r"(a|b-?)", r"\d", r"\S", r"[a-z]", r"[^\W\d]", r"é", r"k", r"\u212a", r"[^k-s]", r"😀", r"[\w-]", r"\x41", r"()", r"\r"]]
+ATOMS = [*CLASSES, *ANCHORS, r"\1", r"\2", "([ab])", "(a|b-?)", r"\d", r"\S", "[a-z]", r"[^\W\d]", *"ék😀", r"\u212a"]
+ATOMS += ["[^k-s]", r"[\w-]", r"\x41", "()", r"\r", "(?=.{2,6}$)", r"(?=\w{5,}-?$)", r"(?![a-z]{0,5}$)"]
 COUNTS = [*QUANTIFIERS, "{0}", "{5}", "{0,6}", "{3,7}", "{1}"]
-FRAGMENTS = [*SYNTAX, *[r"\u", r"\c", r"\k", r"(?<n>", r"\k<n>", r"(?P<n>", r"(?P=n)", r"(?(1)", r"(?>", r"(?a)", r"(?s)", r"(?m)", r"(?-i:", r"\8", r"\07", r"\400", r"\b", r"\B"]]
-FRAGMENTS += [r"\ud83d", r"\ude00", "\ud800", r"\u{61}", r"\p{L}", r"\P{Ll}", r"\N{DIGIT ONE}", *"<>=!:&~0é\r\t"]
+FRAGMENTS = [*SYNTAX, r"\u", r"\c", r"\k", "(?<n>", r"\k<n>", "(?P<n>", "(?P=n)", "(?(1)", "(?>", "(?a)", "(?s)"]
+FRAGMENTS += ["(?m)", "(?-i:", r"\8", r"\07", r"\400", r"\b", r"\B", *"<>=!:&~0é\r\t"]
+FRAGMENTS += [r"\ud83d", r"\ude00", "\ud800", r"\u{61}", r"\p{L}", r"\P{Ll}", r"\N{DIGIT ONE}"]
 # What docs/regex.md lists as going beyond `re`, and beyond ECMA-262.
 BEYOND_RE = re.compile(r"\\[pPz]|\(\?<|\{\d{10}|,\d{10}")
 BEYOND_ECMA = re.compile(r"\\[AZzaN]|\\x\{")

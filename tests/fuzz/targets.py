@@ -8,6 +8,7 @@ TARGETS = {
         regexes.python_regex,
         regexes.ecma_regex,
         grammars.gbnf,
+        grammars.tag_dispatch,
         grammars.lark,
         grammars.grammar_language,
         documents.json_schema,
