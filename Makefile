@@ -7,7 +7,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 SOURCES := setup.py pyproject.toml constraints.txt $(shell find src/maskwright -type f -not -name '*.pyc')
 ENGINE_TESTS := tests/automata tests/engine tests/frontends
 
-.PHONY: demo test lint hostile soak fuzz-server bench test-package test-vllm test-sglang
+.PHONY: demo test lint hostile soak fuzz fuzz-server bench test-package test-vllm test-sglang
 
 # With the server too, so that all of the README then works in this environment.
 demo: $(VENV)/installed-server
@@ -30,6 +30,12 @@ hostile: $(VENV)/installed-dev
 
 soak: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks soak $(OPTIONS)
+
+# SECONDS for each target, traced on the interpreted source; then what they found runs on the compiled build.
+fuzz: $(VENV)/installed-dev
+	@$(INSTALL) atheris
+	PYTHONPATH=src:tests $(BIN)/python -m fuzz $(ONLY) --seconds $(or $(SECONDS),200)
+	PYTHONPATH=tests $(BIN)/python -m fuzz $(ONLY) --replay
 
 fuzz-server: $(VENV)/installed-dev
 	MASKWRIGHT_FUZZ_SECONDS=$(or $(SECONDS),300) $(BIN)/pytest tests/server/test_fuzz.py

@@ -19,7 +19,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m fuzz", description=__doc__)
     parser.add_argument("targets", nargs="*", help="all by default")
     parser.add_argument("--seconds", type=int, default=60, help="for each target")
-    parser.add_argument("--folder", type=Path, default=Path(".fuzz"), help="keeps corpora, logs and findings")
+    parser.add_argument("--folder", type=Path, default=Path("results/fuzz"), help="keeps corpora, logs and findings")
     parser.add_argument("--replay", action="store_true", help="run each kept input once")
     parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)  # libFuzzer ends its own process
     options = parser.parse_args()
