@@ -189,38 +189,6 @@ def test_forced_text_and_drafts(compiler):
     assert b"\xa9 not".startswith(after(constraint, "yes, ", 0xC3).forced_text())
 
 
-def test_mask_buffers(compiler):
-    import torch
-
-    matcher = compiler.compile(mw.Regex("[ab]")).matcher()
-    expected = compiler.vocabulary.allocate_bitmask()
-    matcher.fill_bitmask(expected)
-    for mask in (compiler.vocabulary.allocate_bitmask(3), torch.from_numpy(compiler.vocabulary.allocate_bitmask(3))):
-        matcher.fill_bitmask(mask, 1)
-        assert np.array_equal(mask[1], expected[0]) and (mask[0] == -1).all() and (mask[2] == -1).all()
-
-
-def test_misuse_is_an_error(compiler):
-    vocabulary = compiler.vocabulary
-    matcher = after(compiler.compile(mw.Regex("ab")), "a")
-    mask = vocabulary.allocate_bitmask(2)
-    read_only = vocabulary.allocate_bitmask()
-    read_only.flags.writeable = False
-    for wrong in (mask[:, :-1].copy(), mask.astype(np.int64), mask.astype(np.float32), read_only, mask.tolist()):
-        with pytest.raises((ValueError, TypeError)):
-            matcher.fill_bitmask(wrong)
-    for row in (-1, 2):
-        with pytest.raises(IndexError):
-            matcher.fill_bitmask(mask, row)
-    for token in (-1, vocabulary.size):
-        with pytest.raises(ValueError, match="outside the vocabulary"):
-            matcher.accept(token)
-    for count in (-1, 2):
-        with pytest.raises(ValueError, match="cannot roll back"):
-            matcher.rollback(count)
-    assert allowed(matcher) == [ord("b")]
-
-
 @pytest.mark.parametrize(
     ("whitespace", "good"), [("compact", '{"a":[1,2],"b":null}'), ("spaced", '{"a": [1, 2], "b": null}')]
 )

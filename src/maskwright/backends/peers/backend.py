@@ -7,7 +7,10 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
+import numpy as np
+
 from maskwright.backends.peers.cursor import Adapter, Compiled, Cursor, scratch_row
+from maskwright.backends.peers.forced import ForcedText
 from maskwright.backends.peers.reasoning import compile_reasoning
 from maskwright.backends.peers.special_literals import allow_special_literals
 from maskwright.backends.peers.token_index import TokenIndex
@@ -32,14 +35,18 @@ class PeerBackend:
     def _token_index(self) -> TokenIndex:
         return TokenIndex(self.vocabulary)
 
+    @cached_property
+    def forced_text(self) -> ForcedText:
+        return ForcedText(self.vocabulary)
+
     def compile(self, spec: ConstraintSpec) -> PeerConstraint:
-        return PeerConstraint(self, self._compile(spec), len(repr(spec.cache_key())))
+        return PeerConstraint(self, self._compile(spec), spec.nbytes)
 
     def _compile(self, spec: ConstraintSpec) -> Compiled:
-        if isinstance(spec, Reasoning):
-            answer = None if spec.answer is None else self._compile(spec.answer)
-            return compile_reasoning(spec, answer, self._token_index)
         try:
+            if isinstance(spec, Reasoning):
+                answer = None if spec.answer is None else self._compile(spec.answer)
+                return compile_reasoning(spec, answer, self._token_index)
             return allow_special_literals(spec, self._adapter.compile(spec), self.vocabulary)
         except RecursionError:
             raise ConstraintError(f"the constraint is nested too deeply for the {self.name} backend") from None
@@ -95,7 +102,10 @@ class PeerMatcher:
     def fill_bitmask(self, mask: Any, row: int = 0) -> None:
         if self.is_terminated:
             raise RuntimeError("the sequence has ended: no token can follow its end token")
-        self._cursor.fill(self._backend.rows.row(mask, operator.index(row)))
+        filled = self._backend.rows.row(mask, operator.index(row))
+        self._cursor.fill(filled)
+        if not np.count_nonzero(filled.words):  # peers find a dead end only when they are in it
+            raise ConstraintError("no token of this vocabulary can continue the text")
 
     def accept(self, token: SupportsIndex) -> bool:
         token = operator.index(token)
@@ -139,9 +149,11 @@ class PeerMatcher:
         return self.fork()
 
     def forced_text(self) -> bytes:
-        return b"" if self._cursor.is_complete() else self._cursor.forced_text()
+        return self._backend.forced_text.at(self._cursor)
 
     def draft(self, limit: int, prompt: PromptIndex | None = None) -> list[int]:
         """The forced text, as the tokenizer would write it. Peers take no guesses from the prompt."""
-        tokens = self._backend.vocabulary.encode(self.forced_text())[: max(limit, 0)]
+        if limit <= 0:
+            return []
+        tokens = self._backend.vocabulary.encode(self.forced_text())[:limit]
         return tokens[: self.validate(tokens)]

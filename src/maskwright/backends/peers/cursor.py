@@ -27,8 +27,6 @@ class Cursor(Protocol):
 
     def is_complete(self) -> bool: ...
 
-    def forced_text(self) -> bytes: ...
-
 
 class Compiled(NamedTuple):
     start: Callable[[], Cursor]

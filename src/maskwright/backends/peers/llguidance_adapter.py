@@ -11,6 +11,7 @@ from llguidance.gbnf_to_lark import gbnf_to_lark
 from maskwright.automata import ranges
 from maskwright.backends.disk_cache import DiskCache
 from maskwright.backends.peers.cursor import Compiled, Cursor, refusal
+from maskwright.backends.peers.depth import check_grammar
 from maskwright.backends.peers.lark_tags import LAYOUTS, json_grammar, lark_of_format, regex_terminal
 from maskwright.backends.peers.plain_regex import any_of, plain_regex, plain_whitespace
 from maskwright.backends.peers.plain_schemas import PLAIN_KEYWORDS
@@ -18,7 +19,7 @@ from maskwright.backends.peers.schemas import Schema, SchemaRewriter
 from maskwright.backends.peers.tags import checked_format
 from maskwright.engine.mask_rows import MaskRow
 from maskwright.errors import ConstraintError
-from maskwright.frontends.specs import Choice, ConstraintSpec, Gbnf, JsonSchema, Lark, Regex, StructuralTag
+from maskwright.frontends.specs import Choice, ConstraintSpec, Gbnf, Grammar, JsonSchema, Lark, Regex, StructuralTag
 from maskwright.vocabulary import Vocabulary
 
 _NAME: Final = "llguidance"
@@ -90,6 +91,8 @@ def _grammar(spec: ConstraintSpec) -> str:
         return f"start: {regex_terminal(plain_regex(spec.pattern, _NAME))}"
     if isinstance(spec, Choice):
         return f"start: {regex_terminal(any_of(spec.options))}"
+    if isinstance(spec, Grammar):
+        check_grammar(spec.text, isinstance(spec, Lark), _NAME)
     if isinstance(spec, Gbnf):
         try:
             return gbnf_to_lark(spec.text)
@@ -142,6 +145,3 @@ class _Cursor:
 
     def is_complete(self) -> bool:
         return self._matcher.is_accepting()
-
-    def forced_text(self) -> bytes:
-        return self._matcher.compute_ff_bytes()

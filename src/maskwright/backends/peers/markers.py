@@ -4,6 +4,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from maskwright.backends.peers.token_index import BLANK_BYTES, TokenIndex
+from maskwright.errors import ConstraintError
+from maskwright.frontends.reasoning import MAX_MARKER_BYTES
 from maskwright.frontends.specs import Reasoning
 
 
@@ -31,6 +33,8 @@ class Markers:
         self._index = index
         self._start = spec.start.encode()
         self._end = spec.end.encode()
+        if max(len(self._start), len(self._end)) > MAX_MARKER_BYTES:
+            raise ConstraintError(f"a marker of reasoning may have at most {MAX_MARKER_BYTES} bytes")
         self._start_token = vocabulary.special_tokens.get(spec.start)
         self._end_token = vocabulary.special_tokens.get(spec.end)
         self.first = Position(Phase.THINKING if spec.opened or not spec.start else Phase.OPENING)

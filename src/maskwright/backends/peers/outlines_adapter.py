@@ -17,6 +17,7 @@ from maskwright.automata.term import Term
 from maskwright.automata.terms import Terms
 from maskwright.backends.disk_cache import DiskCache
 from maskwright.backends.peers.cursor import Compiled, Cursor, refusal
+from maskwright.backends.peers.forced import MAX_FORCED_BYTES
 from maskwright.backends.peers.plain_regex import any_of, new_terms, plain_regex, plain_whitespace, write_term
 from maskwright.backends.peers.plain_schemas import PLAIN_KEYWORDS, PlainSchemaRewriter
 from maskwright.backends.peers.schemas import BOUNDS, Schema
@@ -28,7 +29,7 @@ from maskwright.vocabulary import Vocabulary
 from maskwright.vocabulary.bitmasks import allow
 
 _NAME: Final = "outlines"
-_ROLLBACK_WINDOW: Final = 32  # a guide remembers this many tokens; a deeper rollback replays the history
+_ROLLBACK_WINDOW: Final = MAX_FORCED_BYTES  # a guide remembers this many tokens; a deeper rollback replays the history
 _GAP: Final = "(?:\0)"  # marks where whitespace may stand. In a schema's own text a NUL is always escaped
 # The index has a row for each state, and a row for a wide class lists most of the vocabulary.
 _WIDE_CLASS_CHARACTERS: Final = 26
@@ -77,12 +78,6 @@ class PeerAdapter:
             if spelled is not None:
                 ids_by_bytes.setdefault(spelled, []).append(token)
         self.vocabulary = vocabulary
-        # A byte can come next only if one of these tokens can: the byte itself, or any token if it has none.
-        self.probes = [
-            (spelled, ids[0])
-            for spelled, ids in ids_by_bytes.items()
-            if len(spelled) == 1 or spelled[:1] not in ids_by_bytes
-        ]
         self._peer_vocabulary = outlines_core.Vocabulary(vocabulary.eos_token_ids[0], ids_by_bytes)
         self._disk_cache = disk_cache
         identity = (version("outlines-core"), sys.byteorder, vocabulary.eos_token_ids, vocabulary.tokens)
@@ -201,20 +196,6 @@ class _Cursor:
 
     def is_complete(self) -> bool:
         return self._guide.is_finished() if self._tokens else self._allows_empty
-
-    def forced_text(self) -> bytes:
-        forced = b""
-        state = self._guide.get_state()
-        visited = set()
-        while not self._index.is_final_state(state) and state not in visited:
-            visited.add(state)
-            moves = [(spelled, self._index.get_next_state(state, token)) for spelled, token in self._adapter.probes]
-            moves = [move for move in moves if move[1] is not None]
-            if len(moves) != 1:
-                break
-            forced += moves[0][0]
-            state = moves[0][1]
-        return forced
 
     def _replay(self) -> None:
         for token in self._tokens:

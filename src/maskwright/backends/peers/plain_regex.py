@@ -26,6 +26,7 @@ _MAX_PATTERN_CHARACTERS: Final = 4 << 20
 
 
 def new_terms(alphabet: Ranges = ranges.SCALAR_VALUES) -> Terms:
+    """Keep the result for as long as its terms are used: freeing it cuts their links."""
     meter = Meter()
     meter.start_step(DEFAULT_LIMITS.compile_work)
     return Terms(alphabet, meter)
@@ -34,7 +35,7 @@ def new_terms(alphabet: Ranges = ranges.SCALAR_VALUES) -> Terms:
 def plain_regex(pattern: str, backend: str, place: str = "") -> str:
     """For a pattern in Python's dialect that the whole text must match."""
     with errors_at(place):
-        return write_term(python_regex(new_terms(), pattern), backend)
+        return _rewritten(pattern, ranges.SCALAR_VALUES, backend)
 
 
 def plain_whitespace(pattern: str, backend: str) -> str:
@@ -46,7 +47,12 @@ def plain_whitespace(pattern: str, backend: str) -> str:
             raise ConstraintError("the pattern matches text that is not whitespace, which would break the JSON")
         if not term.nullable:  # no peer puts it between every two tokens
             raise refusal(backend, "whitespace that cannot be left out")
-        return write_term(python_regex(new_terms(ranges.of(" \t\r\n")), pattern), backend)
+        return _rewritten(pattern, ranges.of(" \t\r\n"), backend)
+
+
+def _rewritten(pattern: str, alphabet: Ranges, backend: str) -> str:
+    terms = new_terms(alphabet)
+    return write_term(python_regex(terms, pattern), backend)
 
 
 @contextmanager

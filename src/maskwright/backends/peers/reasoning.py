@@ -154,10 +154,6 @@ class _ReasoningCursor:
             return True
         return any(reading.cursor.is_complete() for reading in readings)
 
-    def forced_text(self) -> bytes:
-        position, _, readings = self._history[-1]
-        return readings[0].cursor.forced_text() if position is None and len(readings) == 1 else b""
-
 
 class _FreeText:
     """Any text at all. It has no state."""
@@ -179,6 +175,3 @@ class _FreeText:
 
     def is_complete(self) -> bool:
         return True
-
-    def forced_text(self) -> bytes:
-        return b""

@@ -14,6 +14,7 @@ import referencing.jsonschema as drafts
 
 from maskwright.automata.ranges import Ranges
 from maskwright.backends.peers.cursor import refusal
+from maskwright.backends.peers.depth import check_schema
 from maskwright.backends.peers.plain_regex import errors_at, new_terms, write_term
 from maskwright.backends.peers.schema_types import TYPES, allowed_types, are_disjoint
 from maskwright.errors import ConstraintError
@@ -71,6 +72,7 @@ class SchemaRewriter:
         if isinstance(result, bool):
             raise ConstraintError("no value satisfies the schema", place)
         definitions = {"$defs": self.definitions} if self.definitions else {}
+        check_schema(result | definitions, self.backend, place)
         return result | definitions
 
     def finish(self, node: Schema, place: str) -> Schema:

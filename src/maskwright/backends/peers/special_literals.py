@@ -80,9 +80,6 @@ class _LiteralCursor:
     def is_complete(self) -> bool:
         return self._inner.is_complete()
 
-    def forced_text(self) -> bytes:
-        return self._inner.forced_text()
-
     def _is_named_here(self, spelling: _Spelling) -> bool:
         """A string or free text also takes the spelling, but cannot tell it from a near miss. A literal can."""
         after = self._mask_after(spelling.tokens)

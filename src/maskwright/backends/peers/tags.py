@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from maskwright.backends.peers.cursor import refusal
+from maskwright.backends.peers.depth import check_grammar
 from maskwright.backends.peers.plain_regex import plain_regex
 from maskwright.backends.peers.schemas import SchemaRewriter
 from maskwright.errors import ConstraintError
@@ -99,6 +100,8 @@ class _Checker:
                 raise refusal(backend, f'this "{key}" in the format "{kind}"', here)
             if key == "pattern":
                 node[key] = plain_regex(value, backend, here)
+            elif key == "grammar":
+                check_grammar(value, node.get("syntax") == "lark", backend, here)
             elif key == "content":
                 node[key] = self.format(value, here, is_call or kind == "tag")
             elif key in ("elements", "tags"):

@@ -12,13 +12,14 @@ import xgrammar
 
 from maskwright.backends.disk_cache import DiskCache
 from maskwright.backends.peers.cursor import Compiled, Cursor, refusal
+from maskwright.backends.peers.depth import check_grammar
 from maskwright.backends.peers.plain_regex import MAX_WHITESPACE_RUN, any_of, any_string_but, plain_regex
 from maskwright.backends.peers.plain_schemas import PLAIN_KEYWORDS, PlainSchemaRewriter
 from maskwright.backends.peers.schemas import Schema
 from maskwright.backends.peers.tags import Format, checked_format, is_xml
 from maskwright.engine.mask_rows import MaskRow
 from maskwright.errors import ConstraintError
-from maskwright.frontends.specs import Choice, ConstraintSpec, Gbnf, JsonSchema, Lark, Regex, StructuralTag
+from maskwright.frontends.specs import Choice, ConstraintSpec, Gbnf, Grammar, JsonSchema, Lark, Regex, StructuralTag
 from maskwright.vocabulary import Vocabulary
 
 _NAME: Final = "xgrammar"
@@ -72,9 +73,10 @@ class PeerAdapter:
         try:
             grammar = self._compile(spec)
         except RuntimeError as error:
-            raise ConstraintError(f"xgrammar: {_SOURCE_LOCATION.sub('', str(error)).strip()}") from None
+            raise _translated(error) from None
         return Compiled(
-            lambda: _Cursor(xgrammar.GrammarMatcher(grammar), self._vocabulary), lambda: int(grammar.memory_size_bytes)
+            lambda: _Cursor(xgrammar.GrammarMatcher(grammar), self._vocabulary),
+            lambda: int(grammar.memory_size_bytes),
         )
 
     def _compile(self, spec: ConstraintSpec) -> xgrammar.CompiledGrammar:
@@ -85,12 +87,18 @@ class PeerAdapter:
             return self._compiler.compile_regex(plain_regex(spec.pattern, _NAME))
         if isinstance(spec, Choice):
             return self._compiler.compile_regex(any_of(spec.options))
+        if isinstance(spec, Grammar):
+            check_grammar(spec.text, isinstance(spec, Lark), _NAME)
         if isinstance(spec, Gbnf):
             return self._compiler.compile_grammar(_without_token_references(spec.text, _EBNF_TOKENS))
         if isinstance(spec, Lark):
             return self._compiler.compile_lark(_without_token_references(spec.text, _LARK_TOKENS))
         assert isinstance(spec, StructuralTag)
         return self._compiler.compile_structural_tag(_tag_text(checked_format(spec, _Rewriter, _finish_format)))
+
+
+def _translated(error: RuntimeError) -> ConstraintError:
+    return ConstraintError(f"xgrammar: {_SOURCE_LOCATION.sub('', str(error)).strip()}")
 
 
 def _layout(spec: JsonSchema) -> dict[str, Any]:
@@ -145,12 +153,18 @@ class _Cursor:
 
     def fill(self, row: MaskRow) -> None:
         words = row.words
-        self._matcher.fill_next_token_bitmask(words)
+        try:
+            self._matcher.fill_next_token_bitmask(words)
+        except RuntimeError as error:
+            raise _translated(error) from None
         if self._last_word:  # it may set bits past the vocabulary
             words[-1] &= self._last_word
 
     def advance(self, token: int) -> bool:
-        return self._vocabulary.tokens[token] is not None and self._matcher.accept_token(token)
+        try:
+            return self._vocabulary.tokens[token] is not None and self._matcher.accept_token(token)
+        except RuntimeError as error:
+            raise _translated(error) from None
 
     def retreat(self, count: int) -> None:
         self._matcher.rollback(count)
@@ -160,6 +174,3 @@ class _Cursor:
 
     def is_complete(self) -> bool:
         return self._matcher.is_completed()
-
-    def forced_text(self) -> bytes:
-        return self._matcher.find_jump_forward_string().encode()
