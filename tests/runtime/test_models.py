@@ -8,6 +8,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from maskwright.runtime.errors import ModelError
 from maskwright.runtime.kv_cache import KVCache
 from maskwright.runtime.model.batch import Chunk
+from maskwright.runtime.model.fused import can_fuse
 from maskwright.runtime.model.linear import pack_linear
 from maskwright.runtime.model.loading import Model
 
@@ -103,6 +104,7 @@ def test_a_step_may_want_no_logits(family):
     [
         ("mamba", {}, "MambaForCausalLM"),
         ("lfm2", {"layer_types": ["conv", "full_attention"]}, "layers of type conv"),
+        ("llama", {"is_causal": False}, "not causal"),
         ("bloom", {}, "BloomForCausalLM"),
         ("bert", {}, "BertLMHeadModel"),
     ],
@@ -110,6 +112,20 @@ def test_a_step_may_want_no_logits(family):
 def test_what_cannot_be_run_exactly_is_refused_by_name(family, options, reason):
     with pytest.raises(ModelError, match=reason):
         Model(tiny_network(family, options))
+
+
+def test_a_changed_llama_keeps_its_changes():
+    class Adapted(torch.nn.Linear):
+        def forward(self, rows):
+            return 2 * super().forward(rows)
+
+    adapted = tiny_network("llama", {})
+    adapted.model.layers[1].mlp.up_proj.__class__ = Adapted
+    compare(adapted, 2e-5)
+
+    own = tiny_network("llama", {})
+    own.__class__ = type("OwnCode", (type(own),), {"__module__": "transformers_modules.own"})
+    assert not can_fuse(own)
 
 
 def test_longrope_is_limited_to_where_its_frequencies_are_fixed():

@@ -12,6 +12,7 @@ from maskwright.runtime.model.batch import PackedBatch
 from maskwright.runtime.model.linear import Linear, pack_linear
 
 _FAMILIES = ("llama", "mistral", "qwen2", "qwen3")
+_PRODUCTS = ("_proj", "lm_head")  # an adapter or a quantizer replaces some of these
 _FIXED_ROTATIONS = ("default", "linear", "llama3", "yarn")
 
 
@@ -19,10 +20,12 @@ def can_fuse(model: Any) -> bool:
     config = model.config
     return (
         config.model_type in _FAMILIES
+        and type(model).__module__.startswith("transformers.models.")  # a model's own code may keep the family's name
+        and getattr(config, "is_causal", True)
         and config.hidden_act == "silu"
         and config.rope_parameters["rope_type"] in _FIXED_ROTATIONS
         and getattr(config, "quantization_config", None) is None
-        and all(type(layer.self_attn.q_proj) is torch.nn.Linear for layer in model.model.layers)
+        and all(type(module) is torch.nn.Linear for name, module in model.named_modules() if name.endswith(_PRODUCTS))
     )
 
 

@@ -78,7 +78,7 @@ def _check_architecture(model: Any) -> None:
         raise _refusal(model, f"it has layers of type {', '.join(other_layers)}")
     if getattr(config, "attention_chunk_size", None):
         raise _refusal(model, "it has chunked attention")
-    if getattr(config, "use_bidirectional_attention", None) in (True, "all"):
+    if getattr(config, "use_bidirectional_attention", None) in (True, "all") or not getattr(config, "is_causal", True):
         raise _refusal(model, "its attention is not causal")
 
 
