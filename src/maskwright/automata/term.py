@@ -76,6 +76,8 @@ class Chars(Term):
 class Concat(Term):
     """Nests to the right only: `head` is never a `Concat`."""
 
+    __deletable__ = ("tail",)
+
     def __init__(self, head: Term, tail: Term) -> None:
         super().__init__(head.nullable and tail.nullable)
         self.head = head

@@ -9,7 +9,8 @@ from maskwright.engine import masks
 from maskwright.engine.costs import Costs
 from maskwright.engine.frontiers import Frontier, Split
 from maskwright.engine.grammar import Lexeme
-from maskwright.engine.parser import Frame, Output
+from maskwright.engine.output import Output
+from maskwright.engine.parser import Frame
 from maskwright.engine.token_sets import Bits
 from maskwright.errors import ConstraintError
 

@@ -2,7 +2,8 @@
 
 from maskwright.automata.term import UNBOUNDED, plus
 from maskwright.engine.grammar import EMPTY, Alternatives, Expr, Lazy, Lexeme, Reflection, Sequence, Undecided
-from maskwright.engine.parser import SPECIAL_TOKEN_TEXT, Frame, Output, Parser
+from maskwright.engine.output import SPECIAL_TOKEN_TEXT, Output
+from maskwright.engine.parser import Frame, Parser
 from maskwright.errors import ConstraintError
 
 

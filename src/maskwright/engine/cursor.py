@@ -7,7 +7,8 @@ from typing import Final
 from maskwright.automata.term import UNBOUNDED
 from maskwright.engine.grammar import MANY_BYTES, NO_BYTE, Lexeme
 from maskwright.engine.lexemes import Literal
-from maskwright.engine.parser import Frame, Output, Parser
+from maskwright.engine.output import Output
+from maskwright.engine.parser import Frame, Parser
 
 _MAX_MOVES: Final = 50_000  # a count can force gigabytes
 

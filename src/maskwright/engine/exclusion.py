@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 from bisect import bisect_left, insort
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from librt.vecs import append, vec
 from mypy_extensions import i32, i64, mypyc_attr
@@ -21,6 +21,8 @@ from maskwright.engine.lexemes import Regular, only_byte_by_trial
 
 if TYPE_CHECKING:
     from maskwright.engine.arena import Arena
+
+_FEW_WORDS: Final = 64
 
 
 def decode(spelling: bytes) -> bytes:
@@ -44,17 +46,18 @@ class Closers:
 class WordSet:
     """An immutable set of UTF-8 words: the first `size` of a store that its successors extend in place."""
 
-    def __init__(self, ranks: dict[bytes, int], ordered: list[bytes], size: int) -> None:
+    def __init__(self, ranks: dict[bytes, int], ordered: list[bytes], size: int, longest: int) -> None:
         self.ranks = ranks
         self.ordered = ordered  # sorted, with the successors' words too
         self.size = size
+        self.longest = longest
 
     @staticmethod
     def of(texts: list[str]) -> WordSet:
         ranks: dict[bytes, int] = {}
         for text in texts:
             ranks.setdefault(_utf8(text), len(ranks))
-        return WordSet(ranks, sorted(ranks), len(ranks))
+        return WordSet(ranks, sorted(ranks), len(ranks), max([0, *map(len, ranks)]))
 
     def add(self, text: str) -> WordSet:
         word = _utf8(text)
@@ -62,7 +65,7 @@ class WordSet:
             self.ranks[word] = self.size
             insort(self.ordered, word)
         if self.ranks.get(word) == self.size:
-            return WordSet(self.ranks, self.ordered, self.size + 1)
+            return WordSet(self.ranks, self.ordered, self.size + 1, max(self.longest, len(word)))
         return WordSet.of([*self.texts(), text])
 
     def contains(self, word: bytes) -> bool:
@@ -168,12 +171,19 @@ class Excluding(Lexeme):
 
     def _outgrowing(self) -> int:
         """A count of characters, the quote included, that takes the string past every word; 0 if it is past them."""
-        lengths = [len(word) for word in self.words.starting_with(self.written) if self.words.contains(word)]
-        return max(lengths) - len(self.written) + 2 if lengths else 0
+        words = self.words
+        longest = -1
+        for word in words.starting_with(self.written):
+            if words.contains(word):
+                longest = max(longest, len(word))
+                if words.size > _FEW_WORDS:  # a bound will do, and looking at all would be quadratic
+                    longest = words.longest
+                    break
+        return 0 if longest < 0 else longest - len(self.written) + 2
 
     def split_within(self, arena: Arena, frontier: Frontier, allowance: int) -> tuple[Split, int]:
         # A token that leaves the string open may need to outgrow the words: at most this much more than usual.
-        # Past them, it must cost what the plain lexeme does, since other sequences' words decide which of the two it is.
+        # Past them it costs what the plain lexeme does, since other sequences' words decide which of the two it is.
         outgrowing = self._outgrowing()
         extra = arena.completion_cost(self.state, outgrowing) if outgrowing != 0 else 0
         plain = arena.counted(self.state, 0, UNBOUNDED)

@@ -16,6 +16,7 @@ from maskwright.errors import ConstraintError
 if TYPE_CHECKING:
     from maskwright.engine.arena import Arena
     from maskwright.engine.frontiers import Frontier, Split
+    from maskwright.engine.output import Output
 
 NO_BYTE: Final = -1
 MANY_BYTES: Final = -2
@@ -144,9 +145,17 @@ class Reflection(Expr):
         """What follows `text`, the whole output up to this point."""
         raise NotImplementedError
 
+    def resolve_for(self, text: bytearray, output: Output) -> Expr:
+        """`resolve`, for one that needs to know more of the sequence."""
+        return self.resolve(text)
+
     def outline(self) -> Expr:
         """What follows whatever the text was, cut off with `Undecided` where the text begins to matter."""
         raise NotImplementedError
+
+    def usual(self) -> Expr:
+        """What is worth warming after it."""
+        return self.outline()
 
 
 class Undecided(Expr):

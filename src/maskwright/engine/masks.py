@@ -7,7 +7,8 @@ from mypy_extensions import i32, i64
 
 from maskwright.engine.frontiers import Frontier, Split
 from maskwright.engine.grammar import Lexeme, Reflection
-from maskwright.engine.parser import Frame, Output, Parser
+from maskwright.engine.output import Output
+from maskwright.engine.parser import Frame, Parser
 from maskwright.engine.token_sets import MAX_LISTED_IDS, Bits
 
 _VISITS_BEFORE_REMEMBERING: Final = 24  # only ambiguous grammars come back to the same place

@@ -15,7 +15,8 @@ from maskwright.engine.cursor import Cursor
 from maskwright.engine.drafter import Drafter
 from maskwright.engine.drafts import PromptIndex
 from maskwright.engine.mask_rows import mask_array
-from maskwright.engine.parser import Frame, Output, Parser
+from maskwright.engine.output import Output
+from maskwright.engine.parser import Frame, Parser
 from maskwright.engine.reachability import Reachability
 from maskwright.errors import ConstraintError
 from maskwright.limits import Account, Limits
@@ -34,7 +35,7 @@ class Matcher:
         self._account = Account(limits)
         self._budget = budget
         self._reachability = Reachability(parser) if parser.arena.can_strand else None
-        self._output = Output(parser.arena.tokens, [])
+        self._output = Output(parser.arena.tokens, [], budget is None)
         self._state = parser.start
         self._earlier_states: list[Frame] = []
         self._is_terminated = False

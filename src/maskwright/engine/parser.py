@@ -14,12 +14,12 @@ from mypy_extensions import i32, i64, mypyc_attr
 from maskwright.engine.arena import Arena, Lease
 from maskwright.engine.grammar import EMPTY, Alternatives, Expr, Lazy, Lexeme, Reflection, Rule, Sequence
 from maskwright.engine.lexemes import WholeToken
+from maskwright.engine.output import Output
 from maskwright.engine.token_sets import Bits
 
 _BYTES_PER_FRAME: Final = 450  # with its share of the grammar that was expanded for it
 _LINKED_CHILDREN: Final = 5  # most frames have no more, and links are quicker than a table
 _NO_IDS: Final = vec[i32]()
-SPECIAL_TOKEN_TEXT: Final = b"\xff"  # stands for a special token in the text that a `Reflection` reads
 
 
 @mypyc_attr(acyclic=True)  # they do form cycles, which `Parser.__del__` cuts: the collector doubled the mean step
@@ -51,38 +51,6 @@ class Frame:
 
 
 _NO_FRAMES: Final[tuple[Frame, ...]] = ()
-
-
-class Output:
-    """The tokens of one sequence. Their text is put together only when a `Reflection` asks for it."""
-
-    def __init__(self, vocabulary: list[bytes | None], tokens: list[int]) -> None:
-        self.tokens = tokens
-        self._vocabulary = vocabulary
-        self._text = bytearray()
-        self._spelt = 0
-
-    def text(self) -> bytearray:
-        while self._spelt < len(self.tokens):
-            self._text += self._vocabulary[self.tokens[self._spelt]] or SPECIAL_TOKEN_TEXT
-            self._spelt += 1
-        return self._text
-
-    def truncate(self, count: int) -> None:
-        while self._spelt > count:
-            self._spelt -= 1
-            del self._text[len(self._text) - len(self._vocabulary[self.tokens[self._spelt]] or SPECIAL_TOKEN_TEXT) :]
-        del self.tokens[count:]
-
-    def resolve(self, reflection: Reflection, following: bytes) -> Expr:
-        """What `reflection` stands for after this output and `following`."""
-        text = self.text()
-        size = len(text)
-        text += following
-        try:
-            return reflection.resolve(text)
-        finally:
-            del text[size:]
 
 
 class Parser:

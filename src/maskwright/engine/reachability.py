@@ -5,7 +5,8 @@ from typing import Final
 from librt.vecs import vec
 from mypy_extensions import i32
 
-from maskwright.engine.parser import Frame, Output, Parser
+from maskwright.engine.output import Output
+from maskwright.engine.parser import Frame, Parser
 from maskwright.engine.token_sets import Bits
 
 _MAX_STATES: Final = 300  # a search that gets this far without an end gives the benefit of the doubt

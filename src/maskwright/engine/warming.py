@@ -7,7 +7,8 @@ from typing import Final
 from maskwright.engine import masks
 from maskwright.engine.grammar import Expr, Lexeme, Reflection, Undecided
 from maskwright.engine.lexemes import Literal, Regular
-from maskwright.engine.parser import Frame, Output, Parser
+from maskwright.engine.output import Output
+from maskwright.engine.parser import Frame, Parser
 from maskwright.vocabulary import Vocabulary
 
 _CONTEXTS: Final = 8  # of one piece of grammar; in further ones its states are cheap, and recursion has no end
@@ -16,7 +17,7 @@ _PLAIN_BYTES: Final = [bytes([byte]) for byte in range(0x20, 0x7F) if byte != 0x
 
 class _AnyOutput(Output):
     def resolve(self, reflection: Reflection, following: bytes) -> Expr:
-        return reflection.outline()
+        return reflection.usual()
 
 
 class Warming:
@@ -49,7 +50,7 @@ class Warming:
             top = thread.expr
             parent = thread.below()
             if isinstance(top, Reflection):
-                self._add(parser.push(top.outline(), parent), self._between)
+                self._add(parser.push(top.usual(), parent), self._between)
             elif isinstance(top, Lexeme):
                 self._add(parent, self._between)
                 if isinstance(top, Regular) and top not in self._followed:

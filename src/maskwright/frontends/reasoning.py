@@ -8,9 +8,10 @@ from maskwright.engine.arena import Arena
 from maskwright.engine.grammar import NEVER, Expr, chain, either, sequence
 from maskwright.engine.token_limit import limit_tokens
 from maskwright.errors import ConstraintError
+from maskwright.frontends.grammars.delimited import Overlaps
 from maskwright.frontends.grammars.markers import marker
 from maskwright.frontends.specs import Reasoning
-from maskwright.frontends.tags.free_text import Overlaps, free_text
+from maskwright.frontends.tags.free_text import free_text
 from maskwright.frontends.tags.prefix import not_starting_with
 
 MAX_BLANK_TOKENS: Final = 8  # between the end marker and the answer
@@ -22,7 +23,7 @@ def lower_reasoning(spec: Reasoning, arena: Arena, answer: Expr | None) -> Expr:
     if answer is None:
         answer = free_text(arena, [], [])
     end = _marker(arena, spec.end, "end")
-    endings = Overlaps(arena, [spec.end]).endings_before([spec.end])
+    endings = Overlaps(arena.meter, [spec.end]).endings_before([spec.end])
     thoughts = free_text(arena, [spec.end], endings, max_tokens=-1 if spec.budget is None else spec.budget)
     terms = arena.text.terms
     blank = arena.lexeme(arena.text, terms.repeat(terms.chars(ranges.of(" \t\r\n")), 0, UNBOUNDED))

@@ -17,6 +17,7 @@ from maskwright.frontends.schema.number_terms import number_term
 from maskwright.frontends.schema.numbers import NO_NUMBERS
 from maskwright.frontends.schema.objects import ObjectMachine
 from maskwright.frontends.schema.read_back import last_value, parse_value
+from maskwright.frontends.schema.recalled_keys import FirstKey, can_forget_keys, later_key
 from maskwright.frontends.schema.shapes import Shape
 from maskwright.frontends.schema.solver import Solver
 from maskwright.frontends.schema.strings import StringSet, spell_string
@@ -113,6 +114,7 @@ class Text:
     def __init__(self, grammar: JsonGrammar, machine: Machine, depth: int) -> None:
         self.grammar = grammar
         self.machine = machine
+        self.depth = depth
         self.marks = grammar.layout.punctuation(isinstance(machine, ObjectMachine), depth)
         self.inner_depth = grammar.layout.inside(depth)
         self._rests: dict[Position, Expr] = {}
@@ -188,6 +190,7 @@ class ObjectText(Text):
         super().__init__(grammar, machine, depth)
         self.object = machine
         self._members: dict[Position, Expr] = {}
+        self._forgetting: ObjectText | None = None
 
     def blank_history(self) -> History:
         return self.object.no_keys()
@@ -211,8 +214,20 @@ class ObjectText(Text):
     def value(self, member: Position, history: History | None) -> Expr:
         if member.pool == NO_SLOT:
             return self.after_taking(member, self.rest(self.machine.after(member), history))
-        history = history or self.blank_history()
-        return sequence(self.undeclared_key(member.pool, history), Taken(self, member, history))
+        return self.undeclared_member(member, history or self.blank_history())
+
+    def undeclared_member(self, member: Position, history: History) -> Expr:
+        may_forget = history.size == 0 and self.can_read_keys_back() and can_forget_keys(self)
+        taken = FirstKey(self, member) if may_forget else Taken(self, member, history)
+        return sequence(self.undeclared_key(member.pool, history), taken)
+
+    def can_read_keys_back(self) -> bool:
+        return True
+
+    def forgetting(self) -> ObjectText:
+        if self._forgetting is None:
+            self._forgetting = _ForgettingText(self)
+        return self._forgetting
 
     def undeclared_key(self, pool: int, history: History) -> Expr:
         return self.grammar.unused.string_but(self.object.pools()[pool].strings, history)
@@ -222,6 +237,17 @@ class ObjectText(Text):
 
     def spell_taken(self, value: object) -> Expr:
         return self.grammar.arena.literal(spell_string(str(value)))
+
+
+class _ForgettingText(ObjectText):
+    """The rest of an object after an undeclared key that its states do not hold."""
+
+    def __init__(self, remembering: ObjectText) -> None:
+        super().__init__(remembering.grammar, remembering.object, remembering.depth)
+        self.remembering = remembering
+
+    def undeclared_member(self, member: Position, history: History) -> Expr:
+        return later_key(self.remembering, member)
 
 
 class _DeepValue(Lazy):

@@ -203,8 +203,9 @@ class _OneMore(WordSet):
     """Keeps the last item out of the shared store: it may only be tried, and the real one would have to copy that."""
 
     def __init__(self, words: WordSet, text: str) -> None:
-        super().__init__(words.ranks, words.ordered, words.size)
-        self.word = text.encode("utf-8", "surrogatepass")
+        word = text.encode("utf-8", "surrogatepass")
+        super().__init__(words.ranks, words.ordered, words.size, max(words.longest, len(word)))
+        self.word = word
 
     def contains(self, word: bytes) -> bool:
         return word == self.word or super().contains(word)

@@ -11,7 +11,6 @@ from maskwright.automata.terms import Terms
 from maskwright.engine.arena import Arena
 from maskwright.engine.grammar import Expr
 from maskwright.engine.token_limit import limit_tokens
-from maskwright.frontends.grammars import delimited
 
 _FEW_TEXTS: Final = 100
 
@@ -37,11 +36,6 @@ def free_text(arena: Arena, excluded: list[str], endings: list[str], max_chars: 
         term = terms.sized(term, 0, max_chars)
     text = arena.lexeme(arena.text, term)
     return text if max_tokens < 0 else limit_tokens(arena, text, max_tokens)
-
-
-class Overlaps(delimited.Overlaps):
-    def __init__(self, arena: Arena, markers: list[str]) -> None:
-        super().__init__(arena.meter, markers)
 
 
 def _any_of(terms: Terms, texts: list[str]) -> Term:

@@ -20,7 +20,8 @@ from maskwright.engine.grammar import (
     sequence,
 )
 from maskwright.engine.lexemes import WholeToken
-from maskwright.engine.parser import Frame, Output, Parser
+from maskwright.engine.output import Output
+from maskwright.engine.parser import Frame, Parser
 from maskwright.frontends.grammars.markers import special_texts
 from maskwright.frontends.tags.tokens import OtherToken, other_token
 

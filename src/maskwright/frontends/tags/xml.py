@@ -10,7 +10,7 @@ from maskwright.automata.term import UNBOUNDED, Chars, Concat, Intersection, Rep
 from maskwright.automata.terms import Terms
 from maskwright.engine.arena import Arena
 from maskwright.engine.grammar import EMPTY, NEVER, Expr, chain, either, sequence
-from maskwright.engine.parser import SPECIAL_TOKEN_TEXT
+from maskwright.engine.output import SPECIAL_TOKEN_TEXT
 from maskwright.engine.regular import literal_set, lower_term
 from maskwright.frontends.grammars.markers import marker
 from maskwright.frontends.schema.algebra import Leaf
@@ -100,6 +100,9 @@ class Parameters(ObjectText):
         if term is None:
             term = terms.named[key] = unused.open_term(terms)
         return sequence(lower_term(self.arena, self.script, term), self.markup.name_end)
+
+    def can_read_keys_back(self) -> bool:
+        return False
 
     def taken(self, text: bytearray) -> object:
         style = self.markup.style
