@@ -105,7 +105,7 @@ class Reader:
             for name in ("benchmarks", "src", "tests"):
                 shutil.copytree(ROOT / name, self.folder / name)
             shutil.copy(ROOT / "pyproject.toml", self.folder)
-        script = ["git", "apply", "--recount", "--unidiff-zero"]
+        script = ["git", "apply", "--unidiff-zero"]
         done = subprocess.run(script, input=step.code, capture_output=True, text=True)
         assert done.returncode == 0, f"{step.place} no longer fits the source: {done.stderr}"
 
