@@ -40,7 +40,10 @@ def good_order(random: Random) -> Order:
 def order(random: Random, kind: str, endpoint: str, fields: Json, check: Callable[[Answer], bool]) -> Order:
     """`fields` may name `max_tokens` whatever the endpoint."""
     prompt = f"Describe a {SECRET} and a {random.choice(_WORDS)}."
-    asking = {"chat/completions": {"messages": [{"role": "user", "content": prompt}]}, "responses": {"input": prompt}}
+    asking: Json = {
+        "chat/completions": {"messages": [{"role": "user", "content": prompt}]},
+        "responses": {"input": prompt},
+    }
     body: Json = {"max_tokens": _MAX_TOKENS, "seed": random.getrandbits(32), "stream": random.random() < 0.5}
     body |= asking.get(endpoint, {"prompt": prompt}) | fields
     if endpoint == "responses":

@@ -141,7 +141,7 @@ def _outcome(client: _Client, answer: Answer) -> str:
 
 def _judge_answers(plan: list[_Client], answers: list[Answer], soak: Soak) -> str:
     outcomes: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    seconds = defaultdict(list)
+    seconds: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
     for client, answer in zip(plan, answers, strict=True):
         key, outcome = (client.role, client.leaving or client.order.kind), _outcome(client, answer)
         outcomes[key][outcome] += 1

@@ -141,6 +141,12 @@ def test_a_request_cannot_have_the_allowance_of_work_many_times_over(client, tin
     assert tiny_llm.compiler.misses <= misses + 2
 
 
+def test_a_body_of_millions_of_empty_arrays_is_refused_unread(client):
+    reply = complete(client, "a", user=[[]] * 600_000)
+    assert (reply.status_code, "opening brackets" in reply.json()["error"]["message"]) == (400, True)
+    assert complete(client, "a", user=[[]] * 400_000).status_code == 200
+
+
 def test_the_openapi_document_describes_the_bodies(client):
     schemas = client.get("/openapi.json").json()["components"]["schemas"]
     assert all("guided_json" in schemas[name]["properties"] for name in ("ChatBody", "CompletionBody", "ResponseBody"))

@@ -140,7 +140,8 @@ class Scheduler:
 
     def _make_room(self) -> None:
         """A submission with more than a quarter of the running sequences gives one up to another that has none."""
-        if self.running and (self._lacks_memory or len(self.running) >= self._max_sequences):
+        lacked_memory, self._lacks_memory = self._lacks_memory, False
+        if self.running and (lacked_memory or len(self.running) >= self._max_sequences):
             first = self._next_in_line(frozenset())
             newest, largest = max(reversed(self.running.items()), key=lambda pair: pair[1].running)
             if first is not None and not first.running and largest.running > max(len(self.running) // 4, 1):

@@ -7,17 +7,23 @@ from typing import Any, Final
 from maskwright.limits import MAX_NESTING
 
 _MOST_LEVELS: Final = 2 * MAX_NESTING + 20  # a schema takes two for each of its own; Python's json takes about 950
+# The parser holds the GIL, and takes a second for 8 MiB of empty arrays. No real text of that size is as dense.
+_BRACKETS_IN_ANY_TEXT: Final = 500_000
+_LEAST_BYTES_PER_BRACKET: Final = 16
 _TOO_DEEP: Final = f"it nests more than {_MOST_LEVELS} levels deep"
 
 
-def read_json(text: bytes | str) -> Any:
+def read_json(text: bytes) -> Any:
     """Raises ValueError."""
+    brackets = text.count(b"[") + text.count(b"{")
+    if brackets > (most := max(_BRACKETS_IN_ANY_TEXT, len(text) // _LEAST_BYTES_PER_BRACKET)):
+        raise ValueError(f"it has more than {most:,} opening brackets")
     try:
         value = json.loads(text, parse_float=_finite, parse_constant=_finite)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
     # A value that could just be read would fail later, wherever it is written from deeper in the stack.
-    level = [value] if type(value) in (dict, list) else []
+    level = [value] if brackets > _MOST_LEVELS and type(value) in (dict, list) else []
     for _ in range(_MOST_LEVELS):
         if not level:
             break

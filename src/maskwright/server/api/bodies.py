@@ -1,7 +1,9 @@
 """From the bytes of a body to its fields, or to one error that names the field at fault."""
 
 import asyncio
+import threading
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any, Final, TypeVar
 
 from pydantic import ValidationError
@@ -15,6 +17,8 @@ from maskwright.server.json_text import read_json
 _Body = TypeVar("_Body", bound=Fields)
 
 _BYTES_WORTH_A_THREAD: Final = 16 << 10
+_BYTES_WORTH_A_TURN: Final = 1 << 20
+_TURN: Final = threading.Lock()  # a large body holds the GIL for tenths of a second, and several would add up
 
 
 async def read_body(request: Request, kind: type[_Body]) -> _Body:
@@ -25,7 +29,12 @@ async def read_body(request: Request, kind: type[_Body]) -> _Body:
     data = await request.body()
     if len(data) < _BYTES_WORTH_A_THREAD:
         return _parse(data, kind)
-    return await asyncio.wrap_future(run_in_thread(lambda: _parse(data, kind)))
+
+    def parse_in_turn() -> _Body:
+        with _TURN if len(data) >= _BYTES_WORTH_A_TURN else nullcontext():
+            return _parse(data, kind)
+
+    return await asyncio.wrap_future(run_in_thread(parse_in_turn))
 
 
 def _parse(data: bytes, kind: type[_Body]) -> _Body:

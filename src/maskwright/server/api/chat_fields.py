@@ -176,7 +176,7 @@ class ChatBody(TurnFields):
                 max_tokens=self.max_completion_tokens or self.max_tokens,
                 logprobs=self.top_logprobs if self.logprobs else None,
             ),
-            guidance=self.guidance(self.response_format.asked("response_format") if self.response_format else None),
+            guidance=self.guidance(self.response_format),
             tools=[tool.function.to_tool(f"tools[{index}].function") for index, tool in enumerate(self.tools)],
             tool_choice=self._tool_choice(),
             reasoning_effort=self.reasoning_effort,

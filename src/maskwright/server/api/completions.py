@@ -42,7 +42,7 @@ class CompletionWriter(ChoicesWriter):
     def __init__(self, body: CompletionBody, llm: LLM, model: str) -> None:
         if body.echo and body.logprobs is not None:
             raise ApiError("echo cannot be combined with logprobs: a prompt's tokens are not scored", "echo")
-        guidance = body.guidance(body.response_format.asked("response_format") if body.response_format else None)
+        guidance = body.guidance(body.response_format)
         max_tokens = body.max_tokens or (None if guidance.spec else max(_FREE_MAX_TOKENS, body.min_tokens))
         params = guidance.applied_to(body.sampling_params(n=body.n, max_tokens=max_tokens, logprobs=body.logprobs))
         with blaming(guidance.param):

@@ -67,6 +67,7 @@ class StructuralTagFormat(Fields):
         return Asked(param, "structural_tag", {name: value for name, value in self if value is not None})
 
 
+_Format = TextFormat | JsonObjectFormat | NamedSchema | JsonSchemaFormat | StructuralTagFormat
 ResponseFormat = Annotated[
     TextFormat | JsonObjectFormat | JsonSchemaFormat | StructuralTagFormat, Field(discriminator="type")
 ]
@@ -106,7 +107,8 @@ class ConstraintFields(SamplingFields):
     regex: str | None = None
     ebnf: str | None = None
 
-    def guidance(self, response_format: Asked | None) -> Guidance:
+    def guidance(self, form: _Format | None, form_param: str = "response_format") -> Guidance:
+        response_format = None if form is None else form.asked(form_param)
         backend = self.guided_decoding_backend
         with blaming("guided_decoding_backend"):
             parse_backend("native" if backend is None else backend)

@@ -148,7 +148,7 @@ class ResponseBody(TurnFields):
             params=self.sampling_params(
                 n=1, max_tokens=self.max_output_tokens, logprobs=self.top_logprobs if wants_logprobs else None
             ),
-            guidance=self.guidance(self.text.format.asked("text.format")),
+            guidance=self.guidance(self.text.format, "text.format"),
             tools=[tool.to_tool(f"tools[{index}]") for index, tool in enumerate(self.tools)],
             tool_choice=self._tool_choice(),
             reasoning_effort=self.reasoning.effort,

@@ -164,7 +164,7 @@ def _template_call(call: ToolCall, call_id: str, shape: _CallShape) -> _Rendered
 
 def _arguments_of(call: ToolCall) -> dict[str, Any]:
     try:
-        arguments = read_json(call.arguments or "{}")
+        arguments = read_json(call.arguments.encode() or b"{}")
     except ValueError:
         arguments = None
     if not isinstance(arguments, dict):

@@ -30,7 +30,7 @@ class CheckWriter(Writer):
     def __init__(self, body: CheckBody, compiler: Compiler, model: str) -> None:
         super().__init__([], "check-", model)
         with GIL.shared_finely():
-            guidance = body.guidance(body.response_format.asked("response_format") if body.response_format else None)
+            guidance = body.guidance(body.response_format)
             if guidance.spec is None:
                 raise ApiError("a check needs a constraint")
             with blaming(guidance.param):
