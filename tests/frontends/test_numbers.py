@@ -23,6 +23,7 @@ from maskwright.frontends.schema.numbers import (
     PLAIN_INTEGERS,
     at_least,
     at_most,
+    check_number,
     exactly,
     multiples_of,
     to_number,
@@ -37,6 +38,10 @@ BOUNDS = [
     *(1e16, 1e22, 1e23, -1e40, 1.5e300, sys.float_info.max),
 ]
 STEPS = [1, 2, 3, 5, 10, 15, 1000, 86400, 0.5, 0.25, 0.01, 1.5, 0.3, 1e-8, 0.123456789, 7e-6]
+
+
+METER = Meter()
+METER.start_step(10**12)
 
 
 def new_terms(alphabet=ranges.SCALAR_VALUES, work=10**9):
@@ -56,10 +61,10 @@ def build(formula):
     if kind in ("integer", "plain"):
         return INTEGERS if kind == "integer" else PLAIN_INTEGERS
     if kind == "not":
-        return build(arguments[0]).complement()
+        return build(arguments[0]).complement(METER)
     result = ALL_NUMBERS if kind == "and" else NO_NUMBERS
     for part in arguments:
-        result = result.intersect(build(part)) if kind == "and" else result.union(build(part))
+        result = result.intersect(build(part), METER) if kind == "and" else result.union(build(part), METER)
     return result
 
 
@@ -153,7 +158,8 @@ def test_reprs_are_allowed_exactly_when_valid(seed):
         term = number_term(terms, numbers)
         has_grid = re.search("multiple|integer|plain", str(formula))
         for text in probes(rng):
-            assert numbers.contains(to_number(Decimal(text))) == satisfies(formula, text, "exact"), (formula, text)
+            alone = numbers.intersect(exactly([to_number(Decimal(text))]), METER)
+            assert any(alone.members) == satisfies(formula, text, "exact"), (formula, text)
             if terms.matches(term, text):
                 assert is_valid(formula, text), (formula, text)
             elif not re.search(r"\d{41}", text) and not (has_grid and re.search(r"\..*e\+", text)):
@@ -257,7 +263,7 @@ def test_hundreds_of_values_can_be_subtracted(base):
     seen = rng.sample(range(-5000, 5000), 600)
     terms = new_terms()
     for count in range(590, 601):
-        term = number_term(terms, base.intersect(exactly(seen[:count]).complement()))
+        term = number_term(terms, base.intersect(exactly(seen[:count]).complement(METER), METER))
         assert not terms.matches(term, f"{seen[count - 1]}.0")
         assert count == 600 or terms.matches(term, f"{seen[count]}.0")
     assert all(terms.matches(term, str(value)) != (value in seen) for value in range(-5000, 5000, 7))
@@ -266,12 +272,12 @@ def test_hundreds_of_values_can_be_subtracted(base):
 def test_trivial_results_are_the_constants():
     positive = at_least(0, True)
     for numbers in (positive, INTEGERS, PLAIN_INTEGERS, multiples_of(3), exactly([1, Fraction(1, 2)])):
-        assert numbers.intersect(numbers.complement()) is NO_NUMBERS
-        assert numbers.union(numbers.complement()) is ALL_NUMBERS
-        assert numbers.intersect(ALL_NUMBERS) is numbers.union(NO_NUMBERS) is numbers
-        assert numbers.complement().complement().key == numbers.key
+        assert numbers.intersect(numbers.complement(METER), METER) is NO_NUMBERS
+        assert numbers.union(numbers.complement(METER), METER) is ALL_NUMBERS
+        assert numbers.intersect(ALL_NUMBERS, METER) is numbers.union(NO_NUMBERS, METER) is numbers
+        assert numbers.complement(METER).complement(METER).key == numbers.key
     assert exactly([]) is NO_NUMBERS
-    assert positive.intersect(at_most(0, False)) is NO_NUMBERS
+    assert positive.intersect(at_most(0, False), METER) is NO_NUMBERS
     assert INTEGERS.key != PLAIN_INTEGERS.key
     assert exactly([to_number(1e40)]).key != exactly([10**40]).key
 
@@ -285,9 +291,9 @@ def test_to_number():
 @pytest.mark.parametrize(
     "value", [math.nan, math.inf, Decimal("NaN"), Decimal("-Infinity"), Decimal("1e999999999"), Decimal("1e-9999"), "1"]
 )
-def test_to_number_refuses(value):
+def test_check_number_refuses(value):
     with pytest.raises(ValueError, match="number"):
-        to_number(value)
+        check_number(value)
 
 
 def test_too_many_combinations_of_multiples_are_refused():

@@ -147,6 +147,10 @@ class Home(pydantic.BaseModel):
             ["null"],
             ["1"],
         ),
+        ({"$schema": DRAFT2020, "not": {"items": {"$recursiveRef": "#"}, "type": "array"}}, {}, ["1"], ["[]", "[[]]"]),
+        ('{"minimum": 1e-400, "maximum": 1e400}', {}, ["5e-324", "1e308"], ["0"]),
+        ('{"const": "é"}'.encode("utf-16"), {}, ['"é"'], ['"e"']),
+        (json.dumps({"enum": ['\\"' + "[" * 5000, 1]}), {}, ["1"], ["2"]),
         (OrderedDict(enum=("a", ("b",))), {}, ['"a"', '["b"]'], ['"b"']),
         ('\ufeff{\r\n"type": "null"\r\n}\r\n', {}, ["null"], ["1"]),
     ],
@@ -198,6 +202,8 @@ def nested(depth):
         ({"patternProperties": {"(": {}}}, "pattern: ", "#/patternProperties/("),
         ({"items": {"$ref": "https://example.invalid/a"}}, "never fetched", "#/items/$ref"),
         ({"items": {"$ref": "#/$defs/gone"}}, "leads nowhere", "#/items/$ref"),
+        ({"items": [{}, {}], "contains": {"$ref": "#/items/01"}}, "leads nowhere", "#/contains/$ref"),
+        ({"properties": {"\ud800": {"type": "text"}}}, "type must be one of", "#/properties/\\ud800/type"),
         ({"anyOf": [{"$ref": "#"}, {"type": "null"}]}, "cycle", "#"),
         ({"not": {"uniqueItems": True}}, "uniqueItems", "#/not/uniqueItems"),
         ({"$schema": "http://json-schema.org/draft-03/schema#"}, "draft 3", "#/$schema"),
@@ -205,7 +211,7 @@ def nested(depth):
         ({"$schema": DRAFT7, "$ref": 3}, "must be a string", "#/$ref"),
         ({"$dynamicRef": "#/x", "x": None}, "does not lead to a schema", "#/$dynamicRef"),
         ({"allOf": 10**5000}, "a list of schemas", "#/allOf"),
-        (OrderedDict(minimum=10**5000), "too many digits", ""),
+        (OrderedDict(minimum=10**5000), "1,000 digits", "#/minimum"),
         (False, "no value", "#"),
         ({"type": "object", "required": ["a"], "properties": {"a": {"$ref": "#"}}}, "no value", "#/properties/a"),
         (
@@ -276,5 +282,5 @@ def test_a_large_schema_is_not_expanded_for_its_first_mask():
         f"n{level}": {"properties": {key: {"$ref": f"#/$defs/n{level + 1}"} for key in "abc"}} for level in range(60)
     }
     spec = mw.JsonSchema({"$defs": levels | {"n60": {"type": "null"}}, "$ref": "#/$defs/n0"})
-    constraint = mw.Compiler(compiled(spec).vocabulary, limits=mw.Limits(compile_work=400, step_work=200)).compile(spec)
+    constraint = mw.Compiler(compiled(spec).vocabulary, limits=mw.Limits(compile_work=1000, step_work=200)).compile(spec)
     assert accepts(constraint, '{"b": ' * 60 + "null" + "}" * 60)

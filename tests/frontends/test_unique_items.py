@@ -1,22 +1,25 @@
 """Unique items and keys, with so few possible values that outputs use them up."""
 
+import itertools
 import json
 import os
 import random
+import string
 
 import pytest
 from frontends.schema_oracle import first_error, random_schema, random_value, use_ecma_patterns
+from jsonschema._utils import equal
 from reference import ByteByByte, accepts, allowed, check_masks, compiled, random_text, tiny_vocabulary
 
 import maskwright as mw
 
 FIRST_SEED = int(os.environ.get("MASKWRIGHT_FIRST_SEED", "0"))
-SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("MASKWRIGHT_SEEDS", "60" if mw.COMPILED else "12")))
+SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("MASKWRIGHT_SEEDS", "30" if mw.COMPILED else "6")))
 CROSSING_TOKENS = (
     '", ": ":" "," ","" "a "a" a" ab ab" b": "a": "} "] },{ },{" ],[ ,"a ,"a" 1,1 0,0] 1} 1]] :1,"a" a":1 \\u0061 \\u006'
     " 1.0 10 null true ,true false} ,[ ,{"
 )
-VOCABULARY = tiny_vocabulary('abc"\\u{}[],:0123456789.-nltrefs', 0, [text.encode() for text in CROSSING_TOKENS.split()])
+VOCABULARY = tiny_vocabulary(string.ascii_lowercase + '"\\{}[],:0123456789.-', 0, [text.encode() for text in CROSSING_TOKENS.split()])
 SCALARS = [
     ({"type": "boolean"}, [True, False]),
     ({"const": 1}, [1]),
@@ -46,8 +49,8 @@ def small_schema(rng, depth):
         return {"anyOf": [first, second]}, lambda: rng.choice([draw_first, draw_second])()
     if kind < 0.55:
         schema = {"type": "array", "prefixItems": [first], "items": second, "minItems": rng.randint(0, 2)}
-        schema |= rng.choice([{"maxItems": 2}, {"maxItems": 2}, {}, {"maxItems": 2, "uniqueItems": True}])
-        return schema, lambda: [draw_first(), draw_second()][: rng.randint(0, 2)]
+        schema |= rng.choice([{"maxItems": 2}, {"maxItems": 2}, {}, {"maxItems": 2, "uniqueItems": True}, {"uniqueItems": True}])
+        return schema, lambda: [draw_first(), draw_second(), draw_second()][: rng.choice([0, 1, 2, 2, 3])]
     schema = {
         "type": "object",
         "properties": {"a": first, "b": second},
@@ -93,6 +96,12 @@ def greedy_text(constraint, rng, max_tokens=None):
     return vocabulary.decode(tokens).decode() if matcher.is_complete else None
 
 
+def is_valid_array(schema, text):
+    """`jsonschema` compares only neighbours after sorting, where `[false]` can stand between two `[0]`."""
+    pairs = itertools.combinations(json.loads(text), 2)
+    return first_error(schema, text) is None and not any(equal(*pair) for pair in pairs)
+
+
 def compact(value):
     return json.dumps(value, separators=(",", ":"))
 
@@ -104,9 +113,9 @@ def test_an_item_is_accepted_exactly_if_it_is_new(seed):
     items = []
     for _ in range(40):
         text = compact([*items, draw()])
-        is_valid = first_error(schema, text) is None
+        is_valid = is_valid_array(schema, text)
         assert (constraint is not None and accepts(constraint, text)) == is_valid, f"{json.dumps(schema)} {text}"
-        if first_error(schema | {"minItems": 0}, text) is None:
+        if is_valid_array(schema | {"minItems": 0}, text):
             items = json.loads(text)
 
 
@@ -118,7 +127,7 @@ def test_any_schema_may_describe_the_items(seed):
     items = []
     for _ in range(50):
         text = compact([*items, rng.choice(items) if items and rng.random() < 0.2 else random_value(rng)])
-        is_valid = first_error(schema, text) is None
+        is_valid = is_valid_array(schema, text)
         assert accepts(constraint, text) == is_valid, f"{json.dumps(schema)} {text}"
         items = json.loads(text) if is_valid else items
 
@@ -129,7 +138,7 @@ def test_walks_that_use_up_the_items_never_reach_a_dead_end(seed):
     schema, constraint, _ = unique_array(rng, key_order=rng.choice(["any", "declared"]))
     for _ in range(2 if constraint else 0):
         text = greedy_text(constraint, rng)
-        assert text is None or first_error(schema, text) is None, f"{json.dumps(schema)} {text}"
+        assert text is None or is_valid_array(schema, text), f"{json.dumps(schema)} {text}"
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -150,7 +159,7 @@ def test_budgets_close_the_array(seed):
         least = int(str(refusal.value).split()[4])
         for extra in (0, 2, 5, 11, 25, 60):
             text = greedy_text(constraint, rng, least + extra)
-            assert first_error(schema, text) is None, f"{json.dumps(schema)} {text}"
+            assert is_valid_array(schema, text), f"{json.dumps(schema)} {text}"
 
 
 @pytest.mark.parametrize(

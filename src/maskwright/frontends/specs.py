@@ -1,17 +1,12 @@
 """The constraints that users write. Each is a plain value; a backend gives it meaning."""
 
-import json
-import marshal
-import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from enum import Enum
 from typing import Any, Literal
 
-from maskwright.errors import ConstraintError, error_in_text
-from maskwright.limits import MAX_CHOICES, MAX_NESTING, MAX_TEXT_CHARACTERS, too_deep
-
-_SURROGATE_PAIR = re.compile(rb"\xed[\xa0-\xaf].\xed[\xb0-\xbf]")  # two code points that JSON reads as one
+from maskwright.errors import ConstraintError
+from maskwright.frontends.schema.snapshot import parse_json, snapshot
+from maskwright.limits import MAX_CHOICES, MAX_TEXT_CHARACTERS
 
 Whitespace = Literal["flexible", "compact", "spaced"] | int
 
@@ -65,13 +60,13 @@ class JsonSchema(ConstraintSpec):
         if whitespace_pattern is not None:
             whitespace_pattern = _checked_text(whitespace_pattern, "whitespace_pattern")
         if isinstance(schema, (str, bytes)):
-            schema = _parse_json(schema)
+            schema = parse_json(schema)
         elif not isinstance(schema, (dict, bool)):
             schema = _schema_of_class(schema)
             close_objects = True if close_objects is None else close_objects
         if not isinstance(schema, (dict, bool)):
             raise ConstraintError("a schema must be an object or a boolean", "#")
-        self.schema, self._fingerprint = _snapshot(schema)
+        self.schema, self._fingerprint = snapshot(schema)
         self.key_order = key_order
         self.whitespace = whitespace
         self.whitespace_pattern = whitespace_pattern
@@ -175,10 +170,10 @@ class StructuralTag(ConstraintSpec):
         if whitespace not in ("flexible", "compact", "spaced"):
             raise ConstraintError(f'a tag\'s whitespace must be "flexible", "compact" or "spaced", not {whitespace!r}')
         if isinstance(tag, (str, bytes)):
-            tag = _parse_json(tag)
+            tag = parse_json(tag)
         if not isinstance(tag, dict):
             raise ConstraintError("a structural tag must be an object", "#")
-        self.tag, self._fingerprint = _snapshot(tag)
+        self.tag, self._fingerprint = snapshot(tag)
         self.whitespace = whitespace
         self.close_objects = bool(close_objects)
 
@@ -221,7 +216,7 @@ def _checked_text(text: object, what: str) -> str:
     if not isinstance(text, str):
         raise ConstraintError(f"{what} must be a string, not {type(text).__name__}")
     if len(text) > MAX_TEXT_CHARACTERS:
-        raise ConstraintError(f"{what} may have at most {MAX_TEXT_CHARACTERS:,} characters")
+        raise ConstraintError(f"{what} exceeds the limit of {MAX_TEXT_CHARACTERS:,} characters")
     return str.__str__(text)  # without any subclass
 
 
@@ -233,49 +228,7 @@ def _check_whitespace(whitespace: object, pattern: str | None) -> None:
         raise ConstraintError("give whitespace or whitespace_pattern, not both")
 
 
-def _parse_json(source: str | bytes) -> object:
-    try:
-        text = source.decode("utf-8-sig") if isinstance(source, bytes) else source.removeprefix("\ufeff")
-        _checked_text(text, "JSON text")
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        raise error_in_text(f"invalid JSON: {error.msg}", error.doc, error.pos) from None
-    except RecursionError:
-        raise ConstraintError(too_deep("the JSON", MAX_NESTING)) from None
-    except ValueError as error:
-        raise ConstraintError(f"invalid JSON: {error}") from None
-
-
 def _schema_of_class(source: Any) -> dict[str, Any]:
     from maskwright.frontends.classes import schema_of_class
 
     return schema_of_class(source)
-
-
-def _snapshot(document: Any) -> tuple[Any, bytes | str]:
-    """A copy, and a fingerprint that keeps key order and tells 1 from 1.0 and True."""
-    try:
-        data = marshal.dumps(document, 2)  # later versions depend on the identity of objects
-        if b"\xed" not in data or not _SURROGATE_PAIR.search(data):
-            return marshal.loads(data), data
-    except ValueError:  # too deep, or a subclass such as OrderedDict or StrEnum, or a Decimal
-        pass
-    plain = _plain(document, 0)
-    try:
-        return plain, repr(plain)
-    except ValueError:
-        raise ConstraintError("a number in the JSON has too many digits") from None
-
-
-def _plain(value: object, depth: int) -> Any:
-    if depth > 2 * MAX_NESTING:
-        raise ConstraintError(too_deep("the JSON", MAX_NESTING))
-    if isinstance(value, Enum):
-        return _plain(value.value, depth)
-    if isinstance(value, Mapping):
-        return {_plain(key, depth + 1): _plain(item, depth + 1) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [_plain(item, depth + 1) for item in value]
-    if isinstance(value, str):
-        return value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-    return value

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 from maskwright.automata.term import UNBOUNDED
 from maskwright.automata.terms import Terms
 from maskwright.frontends.schema import values
+from maskwright.frontends.schema.branches import pairs_to_compare
 from maskwright.frontends.schema.conditions import TRUE, Condition, Conditions, Selector
 from maskwright.frontends.schema.numbers import ALL_NUMBERS, NO_NUMBERS, NumberSet
 from maskwright.frontends.schema.shapes import ArrayShape, ObjectShape, Shape, collapse_shapes
 from maskwright.frontends.schema.strings import NO_WORDS, StringSet
-from maskwright.frontends.schema.values import ALL_ATOMS, NO_SHAPES, Values
+from maskwright.frontends.schema.values import ALL_ATOMS, MAX_ONE_BY_ONE, NO_SHAPES, Values
 
 if TYPE_CHECKING:
     from maskwright.frontends.schema.machine import Machine
@@ -92,11 +93,7 @@ class Combination(Schema):
     def evaluate(self, algebra: Algebra, negated: bool) -> Values:
         if self.needs_all == negated:
             return values.unite(algebra, [algebra.signed_values(part, negated) for part in self.parts])
-        result = algebra.signed_values(self.parts[0], negated)
-        for part in self.parts[1:]:
-            if not result.is_void(algebra):
-                result = result.intersect(algebra, algebra.signed_values(part, negated))
-        return result
+        return _intersect(algebra, self.parts, negated)
 
     def outer_bound(self, algebra: Algebra) -> Values | None:
         if self.values is not None or not self.needs_all:
@@ -104,9 +101,26 @@ class Combination(Schema):
         best: Values | None = None
         for part in self.parts:
             bound = algebra.outer_bound(part)
-            if bound is not None and (best is None or bound.strings.words):
+            if bound is not None and (
+                best is None or bound.strings.words or (bound.numbers.edges and not any(bound.numbers.rules))
+            ):
                 best = bound
         return best
+
+
+def _intersect(algebra: Algebra, parts: list[Schema], negated: bool) -> Values:
+    if len(parts) > MAX_ONE_BY_ONE:  # by halves, so that no large shape is copied often
+        first = _intersect(algebra, parts[: len(parts) // 2], negated)
+        return (
+            first
+            if first.is_void(algebra)
+            else first.intersect(algebra, _intersect(algebra, parts[len(parts) // 2 :], negated))
+        )
+    result = algebra.signed_values(parts[0], negated)
+    for part in parts[1:]:
+        if not result.is_void(algebra):
+            result = result.intersect(algebra, algebra.signed_values(part, negated))
+    return result
 
 
 class ExactlyOne(Schema):
@@ -122,7 +136,7 @@ class ExactlyOne(Schema):
         forms = [algebra.values(part) for part in parts]
         alone = [algebra.values(part) for part in self.narrowed]
         ways_to_fail = [algebra.negate(algebra.any_of(parts))]
-        for first, second in _pairs_to_compare(algebra, forms):
+        for first, second in pairs_to_compare(algebra, forms):
             shared = forms[first].overlap(algebra, forms[second])
             if shared != 0 and negated:
                 ways_to_fail.append(algebra.both(parts[first], parts[second]))
@@ -131,21 +145,6 @@ class ExactlyOne(Schema):
                     outside = algebra.signed_values(parts[other], True).only_in(algebra, shared)
                     alone[own] = alone[own].intersect(algebra, outside)
         return algebra.values(algebra.any_of(ways_to_fail)) if negated else values.unite(algebra, alone)
-
-
-def _pairs_to_compare(algebra: Algebra, forms: list[Values]) -> list[tuple[int, int]]:
-    """All pairs, but for sets of constant strings that share none: long lists of those are common."""
-    owners: dict[str, int] = {}
-    apart: list[int] = []
-    others: list[int] = []
-    for index, form in enumerate(forms):
-        strings = form.strings
-        has_more = form.atoms != 0 or form.numbers is not NO_NUMBERS or form.has_containers()
-        is_apart = not has_more and strings.term is algebra.terms.nothing
-        is_apart = is_apart and all(owners.setdefault(word, index) == index for word in strings.words)
-        (apart if is_apart else others).append(index)
-    algebra.meter.spend(len(others) * len(forms) >> 2)
-    return [(first, second) for rank, first in enumerate(others) for second in others[rank + 1 :] + apart]
 
 
 class Conditional(Schema):
@@ -184,7 +183,7 @@ class Algebra:
 
     def values(self, schema: Schema) -> Values:
         if schema.values is None:
-            self.meter.spend(1)
+            self.meter.spend(2)
             self.meter.descend()
             schema.values = schema.evaluate(self, False)
             self.meter.ascend()
@@ -194,6 +193,9 @@ class Algebra:
         return self.values(self.negate(schema) if negated else schema)
 
     def outer_bound(self, schema: Schema) -> Values | None:
+        if schema.values is not None:
+            return schema.values
+        self.meter.spend(1)
         self.meter.descend()
         bound = schema.outer_bound(self)
         self.meter.ascend()
@@ -202,6 +204,7 @@ class Algebra:
     def resolved(self, schema: Schema) -> Schema:
         """Without aliases, so that a condition tests a type or a reference once, however often it is written."""
         while isinstance(schema, Alias):
+            self.meter.spend(1)
             schema = schema.meaning(self)
         return schema
 
@@ -220,11 +223,13 @@ class Algebra:
         members: dict[Schema, None] = {}
         for part in parts:
             if isinstance(part, Combination) and part.needs_all:
+                self.meter.spend(len(part.parts) >> 4)
                 members.update(dict.fromkeys(part.parts))
             elif part is not self.anything:
                 members[part] = None
         if len(members) < 2:
             return members.popitem()[0] if members else self.anything
+        self.meter.spend(1 + (len(members) >> 2))
         for member in members:
             if member is self.nothing or (member.negation is not None and member.negation in members):
                 return self.nothing

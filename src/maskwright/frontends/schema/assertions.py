@@ -63,7 +63,7 @@ def _own_values(node: Node, groups: int) -> Values:
         elif name == "number":
             numbers = ALL_NUMBERS
         elif name == "integer":
-            numbers = numbers.union(PLAIN_INTEGERS if node.scope.draft == 4 else INTEGERS)
+            numbers = numbers.union(PLAIN_INTEGERS if node.scope.draft == 4 else INTEGERS, algebra.meter)
         else:
             atoms |= values.NULL if name == "null" else values.TRUE | values.FALSE
     if groups & keywords.ON_NUMBERS and numbers is not NO_NUMBERS:
@@ -78,14 +78,15 @@ def _count(node: Node, name: str, default: int) -> int:
 
 def _bounded(node: Node, numbers: NumberSet) -> NumberSet:
     raw = node.raw
+    meter = node.reader.algebra.meter
     for name, exclusive_name in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         exclusive = raw.get(exclusive_name)  # a flag in draft 4, and a bound of its own later
         for bound, is_exclusive in ((raw.get(name), exclusive is True), (exclusive, True)):
             if bound is not None and not isinstance(bound, bool):
                 number = to_number(bound)
                 half = at_least(number, is_exclusive) if name == "minimum" else at_most(number, is_exclusive)
-                numbers = numbers.intersect(half)
-    return numbers.intersect(multiples_of(to_number(raw["multipleOf"]))) if "multipleOf" in raw else numbers
+                numbers = numbers.intersect(half, meter)
+    return numbers.intersect(multiples_of(to_number(raw["multipleOf"])), meter) if "multipleOf" in raw else numbers
 
 
 def _string_term(node: Node) -> Term:
@@ -101,7 +102,7 @@ def _string_term(node: Node) -> Term:
 
 def _tuple_and_rest(node: Node) -> tuple[list[Schema], Schema]:
     """The schemas of an array's first items, and that of all later ones."""
-    is_tuple = isinstance(node.raw.get("items"), (list, tuple))
+    is_tuple = isinstance(node.raw.get("items"), list)
     prefix = node.children("items") if is_tuple else []
     rest = node.child("additionalItems" if is_tuple else "items")
     if node.get("prefixItems") is None:
@@ -139,13 +140,15 @@ def _object_shape(node: Node) -> Shape:
     terms = algebra.terms
     raw = node.raw
     shape = ObjectShape({}, [str(name) for name in as_list(raw.get("required"))], [])
+    algebra.meter.spend(len(shape.required) >> 3)
     patterns = raw.get("patternProperties")
     if isinstance(patterns, dict):
-        for pattern, subschema in patterns.items():
-            shape.patterns += (ecma_pattern(terms, pattern),)
-            shape.rules.append((shape.patterns[-1], reader.schema(subschema, node.scope)))
+        algebra.meter.spend(len(patterns))
+        shape.rules = [(ecma_pattern(terms, key), reader.schema(item, node.scope)) for key, item in patterns.items()]
+        shape.patterns = tuple([term for term, _ in shape.rules])
     properties = raw.get("properties")
     if isinstance(properties, dict):
+        algebra.meter.spend(len(properties) >> 1)
         for name, subschema in properties.items():
             schema = reader.schema(subschema, node.scope)
             shape.named[name] = algebra.both(schema, shape.member(algebra, name)) if shape.rules else schema

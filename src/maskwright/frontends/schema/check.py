@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from decimal import Decimal
 from typing import Any, Final
 
 from maskwright.automata.terms import Terms
@@ -32,10 +33,10 @@ _EXPECTED: Final = {
 
 
 def checked_document(root: Raw, terms: Terms) -> Document:
-    check = _Check(Document(root, False), terms)
+    check = _Check(Document(root, False, terms.meter), terms)
     check.run()
     if check.met_dynamic_reference:
-        check = _Check(Document(root, True), terms)
+        check = _Check(Document(root, True, terms.meter), terms)
         check.run()
     return check.document
 
@@ -83,7 +84,7 @@ class _Check:
         """`owner` is the target that applies to the same value as `raw`."""
         if depth > self._nesting:
             raise ConstraintError(too_deep("the schema", self._nesting))
-        self.terms.meter.spend(1)
+        self.terms.meter.spend(1 + (len(raw) >> 2))
         scope = self.document.enter(raw, scope)
         if scope.draft == 3:
             raise self.document.error("draft 3 is not supported: use draft 4 or later", raw, "$schema")
@@ -108,6 +109,8 @@ class _Check:
     def _argument(
         self, raw: Raw, name: str, argument: object, form: int, scope: Scope, owner: _Target | None, depth: int
     ) -> bool:
+        if isinstance(argument, (list, dict)):
+            self.terms.meter.spend(len(argument) >> 3)
         if form == keywords.TYPES:
             if isinstance(argument, str):
                 return argument in TYPE_NAMES
@@ -118,7 +121,7 @@ class _Check:
         if form == keywords.NAMES:
             return _are_names(argument)
         if form == keywords.COUNT or form == keywords.NUMBER or form == keywords.EXCLUSIVE_BOUND:
-            if isinstance(argument, (bool, str)):
+            if isinstance(argument, bool) or not isinstance(argument, (int, float, Decimal)):
                 return form == keywords.EXCLUSIVE_BOUND and isinstance(argument, bool)
             check_number(argument)
             number = to_number(argument)
@@ -131,7 +134,7 @@ class _Check:
             return isinstance(argument, bool)
         if form == keywords.VALUE or form == keywords.VALUE_LIST:
             self._value(argument, 0 if form == keywords.VALUE_LIST else 1)
-            return form == keywords.VALUE or isinstance(argument, (list, tuple))
+            return form == keywords.VALUE or isinstance(argument, list)
         if form == keywords.PATTERN and isinstance(argument, str):
             self._pattern(argument, raw, name)
         elif form == keywords.REFERENCE and isinstance(argument, str):
@@ -141,7 +144,7 @@ class _Check:
     def _subschemas(
         self, raw: Raw, name: str, argument: object, form: int, scope: Scope, owner: _Target | None, depth: int
     ) -> bool:
-        is_list = isinstance(argument, (list, tuple))
+        is_list = isinstance(argument, list)
         if form == keywords.SCHEMA or (form == keywords.ITEMS and not is_list):
             return self._subschema(argument, scope, owner, depth)
         if form == keywords.SCHEMA_LIST or form == keywords.ITEMS:
@@ -156,6 +159,8 @@ class _Check:
                 return False
             if form == keywords.PATTERN_MAP:
                 self._pattern(key, argument, key)
+            if isinstance(item, list):
+                self.terms.meter.spend(len(item) >> 3)
             is_valid = form == keywords.DEPENDENCIES and _are_names(item)
             if not is_valid and not self._subschema(item, scope, owner, depth):
                 raise self.document.error("a schema must be an object or a boolean", raw, name, key)
@@ -169,7 +174,7 @@ class _Check:
 
     def _value(self, value: object, depth: int) -> None:
         """Raises ValueError unless it is JSON."""
-        if isinstance(value, (list, tuple, dict)):
+        if isinstance(value, (list, dict)):
             if depth > self._nesting:
                 raise ValueError(too_deep("a value", self._nesting))
             if isinstance(value, dict) and not _are_names(list(value)):
@@ -183,6 +188,7 @@ class _Check:
             check_number(value)
 
     def _pattern(self, pattern: str, raw: object, step: str) -> None:
+        self.terms.meter.spend(1)
         try:
             ecma_pattern(self.terms, pattern)
         except ConstraintError as error:
@@ -193,6 +199,7 @@ class _Check:
         if name != "$ref" and not self.document.is_dynamic:
             self.met_dynamic_reference = True
             return
+        self.terms.meter.spend(1)
         found, inner = self.document.follow(raw, name, scope)
         if isinstance(found, dict):
             target = self._targets.get((id(found), inner))
@@ -202,7 +209,7 @@ class _Check:
             if owner is not None:
                 owner.in_place.append(target)
         elif not isinstance(found, bool):
-            raise self.document.error(f"{raw[name]!r} does not lead to a schema", raw, name)
+            raise self.document.error(f"{_shown(raw[name])} does not lead to a schema", raw, name)
 
 
 def polarity_under(raw: Raw, name: str, scope: Scope) -> int:
@@ -219,10 +226,8 @@ def _shown(argument: object) -> str:
 
 
 def as_list(argument: object) -> list[object]:
-    if isinstance(argument, list):
-        return argument
-    return list(argument) if isinstance(argument, tuple) else []
+    return argument if isinstance(argument, list) else []
 
 
 def _are_names(argument: object) -> bool:
-    return isinstance(argument, (list, tuple)) and all(isinstance(name, str) for name in as_list(argument))
+    return isinstance(argument, list) and all(isinstance(name, str) for name in as_list(argument))

@@ -8,7 +8,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from maskwright.automata.term import Term
-from maskwright.limits import Meter
+from maskwright.errors import ConstraintError
+from maskwright.limits import MAX_REFERENCE_DEPTH, Meter
 
 if TYPE_CHECKING:
     from maskwright.frontends.schema.algebra import Schema
@@ -24,6 +25,8 @@ class Condition:
         self.keys = _NO_KEYS  # that a `Member` in it names
         self.has_counts = False
         self.test: ValueTest | None = None  # the first one in it
+        self.depth = 0
+        self.negation: Condition | None = None
 
 
 class Junction(Condition):
@@ -36,6 +39,7 @@ class Junction(Condition):
         for part in parts:
             self.has_counts = self.has_counts or part.has_counts
             self.test = self.test or part.test
+            self.depth = max(self.depth, part.depth + 1)
 
 
 class Member(Condition):
@@ -96,6 +100,9 @@ class Conditions:
         self._interned: dict[tuple[object, ...], Condition] = {}
 
     def _intern(self, key: tuple[object, ...], condition: Condition) -> Condition:
+        self.meter.spend(1 + (len(condition.keys) >> 2))
+        if condition.depth > MAX_REFERENCE_DEPTH:  # all that follows recurses that deep
+            raise ConstraintError(f"the schema's conditions exceed the limit of {MAX_REFERENCE_DEPTH:,} levels")
         condition.id = len(self._interned) + 2
         return self._interned.setdefault(key, condition)
 
@@ -112,11 +119,12 @@ class Conditions:
                 members[part.id] = part
         if len(members) < 2:
             return members.popitem()[1] if members else neutral
-        self.meter.spend(1 + (len(members) >> 3))
+        self.meter.spend(1 + (len(members) >> 2))
         key = (needs_all, frozenset(members))
         return self._interned.get(key) or self._intern(key, Junction(needs_all, list(members.values())))
 
     def _with_parts(self, junction: Junction, parts: list[Condition]) -> Condition:
+        self.meter.spend(1 + (len(parts) >> 3))
         return junction if parts == junction.parts else self.join(junction.needs_all, parts)
 
     def member(self, key: Key, schema: Schema, inside: bool, if_absent: bool) -> Condition:
@@ -137,7 +145,9 @@ class Conditions:
 
     def negate(self, condition: Condition) -> Condition:
         if isinstance(condition, Junction):
-            return self.join(not condition.needs_all, [self.negate(part) for part in condition.parts])
+            if condition.negation is None:
+                condition.negation = self.join(not condition.needs_all, [self.negate(part) for part in condition.parts])
+            return condition.negation
         if isinstance(condition, Member):
             return self.member(condition.key, condition.schema, not condition.inside, not condition.holds_at_end)
         if isinstance(condition, Count):
@@ -162,6 +172,7 @@ class Conditions:
         if isinstance(condition, Member):
             return self._test(condition.schema, condition.inside)
         assert isinstance(condition, Count)
+        self.meter.spend(len(selected) >> 4)
         if condition.selector not in selected:
             return condition
         schema, inside, at_least = condition.schema, condition.inside, condition.at_least
@@ -186,18 +197,18 @@ class Conditions:
         verdict = verdicts.get(condition.test.schema)
         return condition if verdict is None else TRUE if verdict == condition.test.inside else FALSE
 
-
-def atoms(condition: Condition) -> list[Condition]:
-    """The distinct conditions in `condition` that are not junctions."""
-    found: list[Condition] = []
-    seen: set[int] = set()
-    pending = [condition]
-    while pending:
-        part = pending.pop()
-        if part.id not in seen:
-            seen.add(part.id)
-            if isinstance(part, Junction):
-                pending.extend(part.parts[::-1])
-            else:
-                found.append(part)
-    return found
+    def atoms(self, condition: Condition) -> list[Condition]:
+        """The distinct conditions in `condition` that are not junctions."""
+        found: list[Condition] = []
+        seen: set[int] = set()
+        pending = [condition]
+        while pending:
+            part = pending.pop()
+            if part.id not in seen:
+                seen.add(part.id)
+                if isinstance(part, Junction):
+                    pending.extend(part.parts[::-1])
+                else:
+                    found.append(part)
+        self.meter.spend(len(seen) >> 2)
+        return found

@@ -16,7 +16,7 @@ def identity(value: object, as_doubles: bool = False) -> str:
         return f'"{len(value)}:{value}'
     if value is None or isinstance(value, bool):
         return str(value)
-    if isinstance(value, (list, tuple)):
+    if isinstance(value, list):
         return "[" + ",".join([identity(item, as_doubles) for item in value]) + "]"
     if isinstance(value, dict):
         members = sorted([identity(key) + identity(item, as_doubles) for key, item in value.items()])
@@ -48,22 +48,25 @@ def constant_values(algebra: Algebra, constants: list[object]) -> Values:
     words: list[str] = []
     arrays: list[Shape] = []
     objects: list[Shape] = []
-    algebra.meter.spend(len(constants) >> 3)
+    algebra.meter.spend(len(constants) >> 2)
     for value in constants:
         if isinstance(value, str):
             words.append(value)
         elif value is None or isinstance(value, bool):
             atoms |= values.NULL if value is None else values.TRUE if value else values.FALSE
-        elif isinstance(value, (list, tuple)):
+        elif isinstance(value, list):
+            algebra.meter.spend(2)
             items = [constant(algebra, item) for item in value]
             arrays.append(ArrayShape(items, algebra.nothing, len(items), len(items), False))
         elif isinstance(value, dict):
+            algebra.meter.spend(3)
             named: dict[str, Schema] = {key: constant(algebra, item) for key, item in value.items()}
             shape = ObjectShape(named, list(named), [(algebra.terms.anything, algebra.nothing)])
             shape.orders = (shape.required,)
             shape.speaks_of_others = True
             objects.append(shape)
         else:
+            algebra.meter.spend(0 if isinstance(value, int) else 8)
             numbers.append(to_number(value))
     strings = algebra.words(words) if words else algebra.no_strings
     return Values(atoms, exactly(numbers) if numbers else NO_NUMBERS, strings, arrays, objects)

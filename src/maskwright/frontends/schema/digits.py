@@ -187,8 +187,10 @@ def _state(
             found.exact = found.nullable or _spells_all_digits(terms)
             terms.register(found)
         terms.named[key] = found
-        if layout.period != 1:
-            terms.meter.spend(1 + ((places + spare) * (places + spare) >> 10))  # arithmetic on long integers
+        length = places + spare  # arithmetic on long integers
+        terms.meter.spend(
+            2 + (length >> 3) + (0 if layout.period == 1 else length * length >> 10) * (1 + len(layout.avoided))
+        )
     return found
 
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from typing import Final
-from urllib.parse import unquote, urldefrag, urljoin
+from urllib.parse import unquote, urljoin
 
 from maskwright.errors import ConstraintError
+from maskwright.limits import Meter
 
 Raw = dict[str, object]
 
@@ -22,6 +24,7 @@ _DATA_KEYWORDS: Final = frozenset({"const", "enum", "default", "examples"})
 _MAP_KEYWORDS: Final = frozenset(
     {"properties", "patternProperties", "$defs", "definitions", "dependencies", "dependentSchemas"}
 )
+_INDEX: Final = re.compile("0|[1-9][0-9]{0,9}")
 _RECURSIVE_ANCHOR: Final = "$recursiveAnchor"  # no real anchor can have this name
 
 
@@ -51,6 +54,7 @@ class Scope:
         self.resource = resource
         self.draft = resource.draft
         self.dynamic = dynamic  # the outermost resource for each dynamic anchor
+        self.outermost = dict(dynamic)
         self.polarity = polarity
 
 
@@ -62,7 +66,8 @@ FOREIGN_NEGATED: Final = 3  # under a keyword that the stated draft ignores, so 
 
 
 class Document:
-    def __init__(self, root: Raw, is_dynamic: bool) -> None:
+    def __init__(self, root: Raw, is_dynamic: bool, meter: Meter) -> None:
+        self.meter = meter
         self.root = root
         self.is_dynamic = is_dynamic  # following dynamic anchors takes an index of the whole document
         self._resources: dict[int, Resource] = {}
@@ -94,6 +99,7 @@ class Document:
     def _scope(self, resource: Resource, dynamic: tuple[tuple[str, Resource], ...], polarity: int) -> Scope:
         if self.is_dynamic:
             self._index_root()
+            self.meter.spend(1 + (len(dynamic) + len(resource.dynamic_anchors) >> 1))
             bound = dict(dynamic)
             dynamic += tuple([(name, resource) for name in resource.dynamic_anchors if name not in bound])
         key = (resource, dynamic, polarity)
@@ -119,28 +125,29 @@ class Document:
             found = self._targets[key] = self._locate(raw, keyword, reference, scope.resource.base)
         target, resource = found
         if keyword != "$ref":
-            anchor = _RECURSIVE_ANCHOR if keyword == "$recursiveRef" else urldefrag(reference).fragment
+            anchor = _RECURSIVE_ANCHOR if keyword == "$recursiveRef" else unquote(reference.partition("#")[2])
             if target is not None and resource.base.dynamic_anchors.get(anchor) is target:
-                resource = dict(scope.dynamic).get(anchor, resource.base)
+                resource = scope.outermost.get(anchor, resource.base)
                 target = resource.dynamic_anchors[anchor]
         return target, scope if resource is scope.resource else self._scope(resource, scope.dynamic, scope.polarity)
 
     def _locate(self, raw: Raw, keyword: str, reference: str, base: Resource) -> tuple[object, Resource]:
         address, _, fragment = reference.partition("#")
+        self.meter.spend(2 + (len(reference) >> 4))
         resource: Resource | None = base
         if address:
             self._index_root()
-            uri = _join(base.uri, address)
+            uri = self._join(base.uri, address)
             resource = self._by_uri.get(uri) or self._metaschema(uri)
         if resource is None:
             raise self.error(
-                f"{reference!r} is not in this document, and remote schemas are never fetched", raw, keyword
+                f"{reference[:200]!r} is not in this document, and remote schemas are never fetched", raw, keyword
             )
         found = self._find(resource, unquote(fragment))
         if found is None and not address:  # generators give subschemas an id, and still mean the root by "#"
             found = self._find(self._root_resource, unquote(fragment))
         if found is None:
-            raise self.error(f"{reference!r} leads nowhere in this document", raw, keyword)
+            raise self.error(f"{reference[:200]!r} leads nowhere in this document", raw, keyword)
         return found
 
     def _find(self, resource: Resource, fragment: str) -> tuple[object, Resource] | None:
@@ -154,8 +161,8 @@ class Document:
             step = escaped.replace("~1", "/").replace("~0", "~")
             if isinstance(node, dict) and step in node:
                 node = node[step]
-            elif isinstance(node, (list, tuple)) and step.isascii() and step.isdigit() and int(step[:9]) < len(node):
-                node = node[int(step[:9])]
+            elif isinstance(node, list) and _INDEX.fullmatch(step) and int(step) < len(node):
+                node = node[int(step)]
             else:
                 return None
             is_map = not is_map and step in _MAP_KEYWORDS
@@ -182,7 +189,8 @@ class Document:
         pending: list[tuple[object, Resource]] = [(root.raw, root)]
         while pending:
             node, resource = pending.pop()
-            if isinstance(node, (list, tuple)):
+            self.meter.spend(1 + (len(node) >> 2) if isinstance(node, (list, dict)) else 0)
+            if isinstance(node, list):
                 pending.extend([(item, resource) for item in node])
             elif isinstance(node, dict):
                 resource = self._resource(node, resource)
@@ -196,7 +204,7 @@ class Document:
     def _register(self, raw: Raw, resource: Resource) -> None:
         if raw is resource.raw:
             base = "" if resource.parent is None else resource.parent.base.uri
-            resource.uri = _join(base, resource.identifier.partition("#")[0])
+            resource.uri = self._join(base, resource.identifier.partition("#")[0])
             self._by_uri.setdefault(resource.uri, resource)
             if raw.get(_RECURSIVE_ANCHOR) is True:
                 resource.dynamic_anchors[_RECURSIVE_ANCHOR] = raw
@@ -208,22 +216,41 @@ class Document:
             if isinstance(anchor, str) and anchor:
                 resource.anchors.setdefault(anchor, raw)
 
+    def _join(self, base: str, address: str) -> str:
+        self.meter.spend(25 + (len(base) + len(address) >> 2) if address else 0)
+        try:
+            return urljoin(base, address) if address else base
+        except ValueError:
+            return address
+
     def error(self, cause: str, raw: object, *steps: str | int) -> ConstraintError:
         """An error at `steps` below `raw`. Pointers are worked out only here, by searching for `raw`."""
-        pending: list[tuple[object, str]] = [(self.root, "#")]
-        while pending:
-            node, pointer = pending.pop()
-            if node is raw:
-                return ConstraintError(cause, pointer + "".join([_escape(step) for step in steps]))
-            if isinstance(node, dict):
-                pending.extend([(value, pointer + _escape(key)) for key, value in node.items()])
-            elif isinstance(node, (list, tuple)):
-                pending.extend([(item, pointer + _escape(index)) for index, item in enumerate(node)])
-        return ConstraintError(cause, "#")
+        path: list[object] = []
+        if not _search(self.root, raw, path):
+            return ConstraintError(cause, "#")
+        return ConstraintError(cause, "#" + "".join([_escape(step) for step in [*path[::-1], *steps]]))
+
+
+def _search(node: object, wanted: object, path: list[object]) -> bool:
+    """Adds the steps to `wanted`, the last first. A snapshot's depth is limited."""
+    if node is wanted:
+        return True
+    if isinstance(node, dict):
+        for key, value in node.items():
+            if _search(value, wanted, path):
+                path.append(key)
+                return True
+    elif isinstance(node, list):
+        for index, item in enumerate(node):
+            if _search(item, wanted, path):
+                path.append(index)
+                return True
+    return False
 
 
 def _escape(step: object) -> str:
-    return "/" + str(step).replace("~", "~0").replace("/", "~1")
+    """A lone surrogate would keep the message from being printed or sent."""
+    return "/" + str(step).replace("~", "~0").replace("/", "~1").encode("utf-8", "backslashreplace").decode()
 
 
 def _identifier(raw: Raw, draft: int) -> str:
@@ -231,10 +258,3 @@ def _identifier(raw: Raw, draft: int) -> str:
     if not isinstance(identifier, str) or (draft <= 7 and "$ref" in raw):
         return ""
     return identifier
-
-
-def _join(base: str, address: str) -> str:
-    try:
-        return urljoin(base, address) if address else base
-    except ValueError:
-        return address

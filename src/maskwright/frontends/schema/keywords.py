@@ -95,7 +95,7 @@ KEYWORDS: Final = {
     "then": Keyword(SCHEMA, COMBINES, 7),
     "else": Keyword(SCHEMA, COMBINES, 7),
     "$ref": Keyword(REFERENCE, COMBINES),
-    "$recursiveRef": Keyword(REFERENCE, COMBINES, 2019),
+    "$recursiveRef": Keyword(REFERENCE, COMBINES, 2019, 2019),
     "$dynamicRef": Keyword(REFERENCE, COMBINES, 2020),
 }
 

@@ -130,4 +130,5 @@ class Leftovers:
         term = terms.nothing if strings.term is terms.nothing else history.fold(self.strings(strings))
         if terms.is_empty(term):
             return None
+        terms.meter.spend(term.shortest)
         return "".join([chr(code) for code in search.example_codes(terms, term, 0)[:-1]])

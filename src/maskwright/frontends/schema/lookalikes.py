@@ -22,22 +22,22 @@ if TYPE_CHECKING:
 
 
 def can_follow(machine: Machine) -> bool:
-    """Whether the members that come from a pool, if any, can always be followed by more."""
+    """Whether undeclared keys, if there are any, can always be followed by more."""
     if not isinstance(machine, ObjectMachine):
-        return not machine.has_unique_items
+        return True
     if machine.pools() and machine.start.condition.has_counts:
         return False
     return all(capacity(machine.solver, pool.keys) == PLENTY for pool in machine.pools())
 
 
 class Spot:
-    """After `count` members, which the containers in `alike` have too. `keys` are the undeclared ones among them."""
+    """After `count` members, which the containers in `alike` have too. `taken` are the keys or items from pools."""
 
-    def __init__(self, position: Position, alike: History, count: int, keys: History) -> None:
+    def __init__(self, position: Position, alike: History, count: int, taken: History) -> None:
         self.position = position
         self.alike = alike
         self.count = count
-        self.keys = keys
+        self.taken = taken
 
 
 class Step:
@@ -89,7 +89,7 @@ class Lookalikes:
             return spot.count
         if member.pool == NO_SLOT:
             return machine.names[member.name]
-        return str(self.unused.first(machine.pool(member.pool), spot.keys))
+        return str(self.unused.first(machine.pool(member.pool), spot.taken))
 
     def having(self, spot: Spot, key: Key) -> History:
         """The lookalikes that have the key. For an index, all of them."""
@@ -98,25 +98,36 @@ class Lookalikes:
         return spot.alike.fold(self._by_key).get(key) or NOTHING_USED
 
     def last_values(self, spot: Spot, key: Key) -> History:
-        """The values of the member with which a lookalike ends."""
+        """The values with which the container cannot end."""
         having = self.having(spot, key)
         if having.size == 0:
-            return NOTHING_USED
+            return self._with_own_items(spot, NOTHING_USED)
         fold = self._last.get((key, spot.count))
         if fold is None:
             fold = self._last[key, spot.count] = _Last(key, spot.count)
-        return having.fold(fold)
+        return self._with_own_items(spot, having.fold(fold))
 
     def spent_values(self, spot: Spot, key: Key, outcome: Position) -> History:
-        """For a member that another can follow."""
+        """The values after which the container cannot go on, for a member that another can follow."""
         having = self.having(spot, key)
         after = self.machine.after(outcome)
         if having.size == 0 or having.size < room(self.machine, after):
-            return NOTHING_USED
+            return self._with_own_items(spot, NOTHING_USED)
         fold = self._spent.get((key, spot.count, after))
         if fold is None:
             fold = self._spent[key, spot.count, after] = _Spent(self, key, spot.count, after)
-        return having.fold(fold)
+        return self._with_own_items(spot, having.fold(fold))
+
+    def _with_own_items(self, spot: Spot, values: History) -> History:
+        if not self.machine.has_unique_items:
+            return values
+        return spot.taken if values.size == 0 else self.extended(values, spot.taken.values())
+
+    def extended(self, history: History, values: list[object]) -> History:
+        self.meter.spend(len(values))
+        for value in values:
+            history = history.add(value)
+        return history
 
     def agreeing(self, having: History, key: Key, value: object) -> History:
         if having.size == 0:
@@ -128,8 +139,10 @@ class Lookalikes:
 
     def after(self, spot: Spot, step: Step) -> Spot:
         alike = self.agreeing(self.having(spot, step.key), step.key, step.value)
-        keys = spot.keys if step.outcome.pool == NO_SLOT else spot.keys.add(step.key)
-        return Spot(self.machine.after(step.outcome), alike, spot.count + 1, keys)
+        taken = spot.taken
+        if step.outcome.pool != NO_SLOT:
+            taken = taken.add(step.value if self.machine.has_unique_items else step.key)
+        return Spot(self.machine.after(step.outcome), alike, spot.count + 1, taken)
 
     def can_be_empty(self, used: History) -> bool:
         return self.machine.can_end(self.machine.start) and not used.fold(_HAS_EMPTY)
@@ -244,8 +257,10 @@ class _Spent(Fold[History]):
         value = container[self.key]
         lookalikes = self.lookalikes
         # Where undeclared keys have come, more always can: which they were makes no difference.
-        keys = lookalikes.start(NOTHING_USED).keys
-        spot = Spot(self.after, lookalikes.agreeing(history, self.key, value), self.count + 1, keys)
+        taken = lookalikes.start(NOTHING_USED).taken
+        if lookalikes.machine.has_unique_items:
+            taken = lookalikes.extended(taken, container[: self.count + 1])
+        spot = Spot(self.after, lookalikes.agreeing(history, self.key, value), self.count + 1, taken)
         return state if lookalikes.can_go_on(spot) else state.add(value)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from maskwright.frontends.schema.algebra import Leaf, Schema
-from maskwright.frontends.schema.conditions import FALSE, Condition, Count, Junction, Selector, ValueTest, atoms
+from maskwright.frontends.schema.conditions import FALSE, Condition, Count, Junction, Selector, ValueTest
 from maskwright.frontends.schema.values import NO_SHAPES, Values, unite
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Machine:
         self.has_unique_items = False
         self.selectors: tuple[Selector, ...] = ()
         if condition.has_counts:
-            counts = [atom.selector for atom in atoms(condition) if isinstance(atom, Count)]
+            counts = [atom.selector for atom in self.conditions.atoms(condition) if isinstance(atom, Count)]
             self.selectors = tuple(dict.fromkeys(counts))
         self._positions: dict[tuple[int, int, tuple[int, ...], Schema | None, int, int], Position] = {}
         self.start = Position(0, condition, (), None, NO_SLOT, NO_SLOT)
@@ -81,6 +81,7 @@ class Machine:
         key = (progress, condition.id, used, value, name, pool)
         found = self._positions.get(key)
         if found is None:
+            self.algebra.meter.spend(2 + (progress.bit_length() >> 9) + (len(used) >> 3))
             found = self._positions[key] = Position(progress, condition, used, value, name, pool)
         return found
 
@@ -106,6 +107,7 @@ class Machine:
         found: list[Position] = []
         pending = [member]
         while pending:
+            self.algebra.meter.spend(1)
             position = pending.pop()
             if position.condition.test is None:
                 found.append(position)
@@ -143,7 +145,7 @@ class Machine:
         members: list[Position] = []
         member = self.next_of_witness(self.start)
         while member is not None:
-            self.algebra.meter.spend(1)
+            self.algebra.meter.spend(3)
             members.append(member)
             member = self.next_of_witness(self.after(member))
         return members
@@ -155,7 +157,7 @@ class Machine:
             return verdict
         path = [(start, self._steps(start)[::-1])]
         while path:
-            self.algebra.meter.spend(1)
+            self.algebra.meter.spend(2)
             position, untried = path[-1]
             if not untried:
                 position.dead_in_epoch = self.solver.epoch
@@ -222,11 +224,11 @@ class Machine:
     def _cases(self, condition: Condition, test: ValueTest, value: Schema) -> list[tuple[Schema, dict[Schema, bool]]]:
         """Parts that cover `value`, each with its verdict on the schema of `test`, and maybe on others."""
         algebra = self.algebra
-        tests = [atom for atom in atoms(condition) if isinstance(atom, ValueTest)]
+        tests = [atom for atom in self.conditions.atoms(condition) if isinstance(atom, ValueTest)]
         if _is_constant(test.schema):  # constants exclude each other, so all are decided at once
             outside = {other.schema: False for other in tests if _is_constant(other.schema)}
             none = algebra.negate(Leaf(unite(algebra, [algebra.values(schema) for schema in outside])))
-            algebra.meter.spend(len(outside) * len(outside) >> 4)
+            algebra.meter.spend(len(outside) * len(outside) >> 2)
             return [(none, outside), *[(schema, outside | {schema: True}) for schema in outside]]
         if not algebra.values(value).has_containers():
             return self._scalar_cases(list(dict.fromkeys([other.schema for other in tests])), value)
@@ -242,7 +244,7 @@ class Machine:
         algebra = self.algebra
         cells: list[tuple[Values, dict[Schema, bool]]] = [(algebra.values(value), {})]
         for schema in tested:
-            algebra.meter.spend(len(cells))
+            algebra.meter.spend(len(cells) * (2 + (len(cells[0][1]) >> 5)))
             divided: list[tuple[Values, dict[Schema, bool]]] = []
             for cell, verdicts in cells:
                 halves = [cell.intersect(algebra, algebra.signed_values(schema, negated)) for negated in (False, True)]

@@ -48,7 +48,7 @@ def number_term(terms: Terms, numbers: NumberSet) -> Term:
     if found is None:
         texts: list[Term] = []
         negated: list[Term] = []
-        _collect(terms, numbers.undisputed(), False, texts, negated)
+        _collect(terms, numbers.undisputed(terms.meter), False, texts, negated)
         if numbers.strict is not None:
             _collect(terms, numbers, True, texts, negated)
         if negated:
@@ -112,18 +112,36 @@ def _collect_constants(
     terms: Terms, constants: list[Number], plain: bool, texts: list[Term], negated: list[Term]
 ) -> None:
     words: list[str] = []  # the bulk of large enums: integers that have no spelling with an exponent
+    fractions: list[str] = []
     for number in constants:
         if isinstance(number, int) and abs(number) < SAFE_INTEGER and (not number or number % power(_ROUND_EXPONENT)):
             words.append(str(number))
+        elif not plain and _is_short_fraction(number):
+            fractions.append(repr(float(number)))
         else:
             is_negative = number.numerator < 0
             size = _negated(number) if is_negative else number
             span = _Span((Fraction(1, power(_decimals(size))), ()), size, False, size, False)
             (negated if is_negative else texts).append(_span_term(terms, span, plain))
+    if fractions:
+        terms.meter.spend(8 * len(fractions))
+        texts.append(terms.concat(terms.words(fractions), terms.repeat(terms.literal("0"), 0, _TRAILING_ZEROS)))
     if words:
         terms.meter.spend(len(words))
         zeros = terms.concat(terms.literal("."), terms.repeat(terms.literal("0"), 1, _TRAILING_ZEROS))
         texts.append(terms.concat(terms.words(words), terms.empty if plain else terms.optional(zeros)))
+
+
+def _is_short_fraction(number: Number) -> bool:
+    """Whether `repr` writes it exactly, and it has no spelling with an exponent."""
+    size = abs(number.numerator)
+    denominator = number.denominator
+    return (
+        denominator > 1
+        and size * power(4) >= denominator
+        and power(7) % denominator == 0
+        and size < power(8) * denominator
+    )
 
 
 def _span_term(terms: Terms, span: _Span, plain: bool) -> Term:
@@ -131,7 +149,7 @@ def _span_term(terms: Terms, span: _Span, plain: bool) -> Term:
     key = ("span", edge_key(span.low), span.low_open, high, span.high_open, span.step, span.avoided, plain)
     found = terms.named.get(key)
     if found is None:
-        terms.meter.spend(4)
+        terms.meter.spend(20)
         # Large bounds fall differently among integers and among doubles, so that each gets its own term.
         apart = plain or span.low >= SAFE_INTEGER or (span.high is not None and span.high > SAFE_INTEGER)
         options = _plain_forms(terms, span) if apart else []
@@ -209,7 +227,7 @@ def _add_exponent_forms(terms: Terms, span: _Span, low: Number, high: Number, pr
                 until = min(free_below, last) - 1
             elif unit >= steady_from:
                 until = last - 1
-        terms.meter.spend(2)
+        terms.meter.spend(5)
         mantissas = fixed_width(terms, layout, 1, least, most)
         if mantissas is not terms.nothing:
             out.append(terms.concat(mantissas, _exponents(terms, exponent, until)))

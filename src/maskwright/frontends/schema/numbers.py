@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Hashable
 from decimal import Decimal
 from fractions import Fraction
@@ -12,7 +11,8 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from maskwright.frontends.schema import multiples
-from maskwright.frontends.schema.multiples import ALWAYS, MAX_DIGITS, NEVER, TOO_LARGE, Rule
+from maskwright.frontends.schema.multiples import ALWAYS, NEVER, TOO_LARGE, Rule
+from maskwright.limits import MAX_NUMBER_DIGITS, Meter
 
 Number = int | Fraction
 
@@ -31,13 +31,13 @@ def check_number(value: object) -> None:
     elif isinstance(value, float) and isfinite(value):
         is_too_long = False
     elif isinstance(value, Decimal) and value.is_finite():
-        is_too_long = value.adjusted() >= MAX_DIGITS or int(value.as_tuple().exponent) < -MAX_DIGITS
+        is_too_long = value.adjusted() >= MAX_NUMBER_DIGITS or int(value.as_tuple().exponent) < -MAX_NUMBER_DIGITS
     else:
         raise ValueError(
             f"{value if isinstance(value, (float, Decimal)) else type(value).__name__} is not a JSON number"
         )
     if is_too_long:
-        raise ValueError(f"the number exceeds the limit of {MAX_DIGITS:,} digits on either side of the point")
+        raise ValueError(f"the number exceeds the limit of {MAX_NUMBER_DIGITS:,} digits on either side of the point")
 
 
 def to_number(value: object) -> Number:
@@ -87,40 +87,35 @@ class NumberSet:
             self._key = ("numbers", edges, tuple(self.members), tuple(self.rules), strict)
         return self._key
 
-    def contains(self, number: Number) -> bool:
-        index = bisect_left(self.edges, number)
-        if index < len(self.edges) and self.edges[index] == number:
-            return self.members[index]
-        return multiples.holds(self.rules[index], number)
-
-    def intersect(self, other: NumberSet) -> NumberSet:
+    def intersect(self, other: NumberSet, meter: Meter) -> NumberSet:
         if self is other or other is ALL_NUMBERS or self is NO_NUMBERS:
             return self
         if self is ALL_NUMBERS or other is NO_NUMBERS:
             return other
         if self.strict is None and other.strict is None:
-            return _combine(self, other, True, None)
-        return _combine(self, other, True, (self.strict or self).intersect(other.strict or other))
+            return _combine(self, other, True, None, meter)
+        return _combine(self, other, True, (self.strict or self).intersect(other.strict or other, meter), meter)
 
-    def union(self, other: NumberSet) -> NumberSet:
+    def union(self, other: NumberSet, meter: Meter) -> NumberSet:
         if self is other or other is NO_NUMBERS or self is ALL_NUMBERS:
             return self
         if self is NO_NUMBERS or other is ALL_NUMBERS:
             return other
         if self.strict is None and other.strict is None:
-            return _combine(self, other, False, None)
-        return _combine(self, other, False, (self.strict or self).union(other.strict or other))
+            return _combine(self, other, False, None, meter)
+        return _combine(self, other, False, (self.strict or self).union(other.strict or other, meter), meter)
 
-    def complement(self) -> NumberSet:
+    def complement(self, meter: Meter) -> NumberSet:
         if self is ALL_NUMBERS or self is NO_NUMBERS:
             return NO_NUMBERS if self is ALL_NUMBERS else ALL_NUMBERS
+        meter.spend(len(self.edges) >> 2)
         members = [not member for member in self.members]
-        rules = [multiples.negated(rule) for rule in self.rules]
-        return _make(self.edges, members, rules, None if self.strict is None else self.strict.complement())
+        rules = [multiples.negated(rule, meter) for rule in self.rules]
+        return _make(self.edges, members, rules, None if self.strict is None else self.strict.complement(meter))
 
-    def undisputed(self) -> NumberSet:
+    def undisputed(self, meter: Meter) -> NumberSet:
         """The members that may be written with a fraction or an exponent."""
-        return self if self.strict is None else _combine(self, self.strict, True, None)
+        return self if self.strict is None else _combine(self, self.strict, True, None, meter)
 
 
 ALL_NUMBERS: Final = NumberSet([], [], [ALWAYS])
@@ -138,8 +133,6 @@ def at_most(bound: Number, exclusive: bool) -> NumberSet:
 
 
 def multiples_of(step: Number) -> NumberSet:
-    if step <= 0:
-        raise ValueError("multipleOf must be greater than 0")
     return NumberSet([], [], [((step, ()),)])
 
 
@@ -174,11 +167,13 @@ def _make(edges: list[Number], members: list[bool], rules: list[Rule], strict: N
     return NumberSet(edges, members, rules, strict)
 
 
-def _combine(left: NumberSet, right: NumberSet, intersecting: bool, strict: NumberSet | None) -> NumberSet:
+def _combine(
+    left: NumberSet, right: NumberSet, intersecting: bool, strict: NumberSet | None, meter: Meter
+) -> NumberSet:
     """Merge the edges, and keep those at which something changes."""
     edges: list[Number] = []
     members: list[bool] = []
-    rules = [_join(left.rules[0], right.rules[0], intersecting)]
+    rules = [_join(left.rules[0], right.rules[0], intersecting, meter)]
     i = 0
     j = 0
     while i < len(left.edges) or j < len(right.edges):
@@ -192,7 +187,8 @@ def _combine(left: NumberSet, right: NumberSet, intersecting: bool, strict: Numb
         if from_right:
             j += 1
         member = (in_left and in_right) if intersecting else (in_left or in_right)
-        rule = _join(left.rules[i], right.rules[j], intersecting)
+        rule = _join(left.rules[i], right.rules[j], intersecting, meter)
+        meter.spend((1 if isinstance(edge, int) else 3) + (multiples.weight(rule) - 1 if rule else 0))
         if rule != rules[-1] or member != multiples.holds(rule, edge):
             edges.append(edge)
             members.append(member)
@@ -200,5 +196,5 @@ def _combine(left: NumberSet, right: NumberSet, intersecting: bool, strict: Numb
     return _make(edges, members, rules, strict)
 
 
-def _join(left: Rule, right: Rule, intersecting: bool) -> Rule:
-    return multiples.both(left, right) if intersecting else multiples.either(left, right)
+def _join(left: Rule, right: Rule, intersecting: bool, meter: Meter) -> Rule:
+    return multiples.both(left, right, meter) if intersecting else multiples.either(left, right, meter)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from maskwright.automata.term import Term
 from maskwright.engine.exclusion import WordSet
 from maskwright.frontends.schema.algebra import Schema
-from maskwright.frontends.schema.conditions import FALSE, TRUE, Condition, Member, Selector, atoms
+from maskwright.frontends.schema.conditions import FALSE, TRUE, Condition, Member, Selector
 from maskwright.frontends.schema.history import History, blank_history
 from maskwright.frontends.schema.machine import NO_SLOT, Machine, Position
 from maskwright.frontends.schema.numbers import NO_NUMBERS
@@ -54,12 +54,15 @@ class ObjectMachine(Machine):
             self._add_names(shape.named)
         self._add_names(shape.required)
         if condition is not TRUE:
-            self._add_names([str(atom.key) for atom in atoms(condition) if isinstance(atom, Member)])
+            self._add_names([str(atom.key) for atom in self.conditions.atoms(condition) if isinstance(atom, Member)])
             for selector in self.selectors:
+                self.algebra.meter.spend(len(selector.names) >> 2)
                 self._add_names(sorted(selector.names))
         if self._is_closed:  # a key that a branch declares with any value leaves no trace in the condition
             self._add_names(shape.mentioned)
         self.names = tuple(self._slots)
+        self._bit_work = len(self.names) >> 10  # of an operation on all their bits
+        solver.algebra.meter.spend(2 + (len(self.names) >> 2) + len(shape.required) * (self._bit_work >> 4))
         self._required = 0
         for name in shape.required:
             self._required |= 1 << self._slots[name]
@@ -81,8 +84,9 @@ class ObjectMachine(Machine):
     def _is_stray(self, name: str) -> bool:
         """Whether only something that the object must not be has named it."""
         shape = self.shape
-        if name in shape.named or name in shape.required or name in shape.mentioned:
+        if name in shape.named or self._required >> self._slots[name] & 1 != 0 or name in shape.mentioned:
             return False
+        self.algebra.meter.spend(len(shape.patterns))
         return not any(self.algebra.terms.matches(pattern, name) for pattern in shape.patterns)
 
     def no_keys(self) -> History:
@@ -102,7 +106,9 @@ class ObjectMachine(Machine):
                 ]
             pools: list[KeyPool] = []
             names = frozenset(self.names)
-            for term, within in self._divide_keys(rules):
+            for term, holding in self._divide_keys(rules):
+                algebra.meter.spend(4 + (len(rules) + len(self.selectors) >> 3))
+                within = set(holding)
                 value = algebra.all_of([schema for rule_term, schema in rules if rule_term in within])
                 strings = StringSet(term, names)
                 selected = [selector for selector in self.selectors if selector.term in within]
@@ -124,6 +130,7 @@ class ObjectMachine(Machine):
         for term in dict.fromkeys(dividing):
             divided: list[tuple[Term, list[Term]]] = []
             for cell, within in cells:
+                terms.meter.spend(3 + (len(within) >> 4))
                 inside = terms.intersection([cell, term])
                 outside = terms.without(cell, term)
                 if terms.is_empty(inside):
@@ -140,6 +147,7 @@ class ObjectMachine(Machine):
         return self.pools()[index].keys
 
     def has_required_members(self) -> bool:
+        self.algebra.meter.spend(len(self.shape.required) >> 2)
         for name in self.shape.required:
             if not self.solver.is_satisfiable(self._value(self._slots[name])):
                 return False
@@ -159,7 +167,8 @@ class ObjectMachine(Machine):
         for stop in self._run_ends:
             closed = position.progress
             condition = position.condition
-            for slot in range(start, stop):
+            still_open = ~closed >> start
+            for slot in range(start + (still_open & -still_open).bit_length() - 1, stop):
                 if closed >> slot & 1 == 0:
                     closed |= 1 << slot
                     members.append(self._named(closed, condition, position.used, slot))
@@ -171,6 +180,7 @@ class ObjectMachine(Machine):
         for slot in range(self._first_free, len(self.names)):
             if position.progress >> slot & 1 == 0:
                 members.append(self._named(position.progress | 1 << slot, position.condition, position.used, slot))
+        self.algebra.meter.spend(len(members) * (1 + self._bit_work) >> 1)
         return members + self._undeclared(position)
 
     def _named(self, closed: int, condition: Condition, used: tuple[int, ...], slot: int) -> Position:
@@ -183,6 +193,7 @@ class ObjectMachine(Machine):
         if condition is not TRUE:
             name = self.names[slot]
             terms = self.algebra.terms
+            terms.meter.spend(len(self.selectors) * (4 + len(name)) >> 3)
             selected = [each for each in self.selectors if name not in each.names and terms.matches(each.term, name)]
             condition = self.conditions.after(condition, name, selected)
         return self.position(closed, condition, used, self._value(slot), slot, NO_SLOT)
@@ -193,6 +204,7 @@ class ObjectMachine(Machine):
         if skipped & self._required != 0 or not self.pools():
             return members
         condition = position.condition
+        self.algebra.meter.spend(len(self.pools()) + (len(condition.keys) * (1 + self._bit_work) >> 3))
         for key in position.condition.keys:
             if skipped >> self._slots[str(key)] & 1 != 0:
                 condition = self.conditions.without(condition, key)
@@ -210,6 +222,7 @@ class ObjectMachine(Machine):
             return []
         relevant = (1 << len(self.names)) - 1 if condition.has_counts else self._required
         if not condition.has_counts:
+            self.algebra.meter.spend(len(condition.keys) * (1 + self._bit_work) >> 3)
             for key in condition.keys:
                 relevant |= 1 << self._slots[str(key)]
         relevant &= ~position.progress

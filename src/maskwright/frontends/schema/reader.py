@@ -59,7 +59,9 @@ class Node(Alias):
 
     def children(self, name: str) -> list[Schema]:
         scope = self._scope_under(name)
-        return [self.reader.shared(raw, scope) for raw in as_list(self.get(name))]
+        listed = as_list(self.get(name))
+        self.reader.algebra.meter.spend(len(listed))
+        return [self.reader.shared(raw, scope) for raw in listed]
 
     def _scope_under(self, name: str) -> Scope:
         return self.reader.document.with_polarity(self.scope, polarity_under(self.raw, name, self.scope))
@@ -81,6 +83,7 @@ class Node(Alias):
                 for key, raw in entries.items():
                     is_schema = isinstance(raw, (dict, bool))
                     names = [str(other) for other in as_list(raw)]
+                    self.reader.algebra.meter.spend(3 + (len(names) >> 3))
                     found.append((key, self.reader.shared(raw, self.scope) if is_schema else self.requiring(names)))
         return found
 
@@ -98,6 +101,7 @@ class Node(Alias):
             if not isinstance(target, Node):
                 return False
             node = target
+            self.reader.algebra.meter.spend(len(node.raw) >> 4)
         return bool(node.raw.get("type", True)) and all(
             name in SPARE_THE_EMPTY or name not in KEYWORDS for name in node.raw
         )
@@ -108,6 +112,7 @@ class Node(Alias):
     def define(self, algebra: Algebra) -> Schema:
         if hides_siblings(self.raw, self.scope):
             return self.referenced()[0]
+        algebra.meter.spend(2 + (len(self.raw) >> 4))
         groups = 0
         for name in self.raw:
             keyword = KEYWORDS.get(name)
@@ -154,13 +159,19 @@ class Node(Alias):
             return branches
         algebra = self.reader.algebra
         mapping = discriminator.get("mapping")
+        mapped: dict[str, list[str]] = {}
+        if isinstance(mapping, dict):
+            algebra.meter.spend(len(mapping) >> 2)
+            for tag, target in mapping.items():
+                if isinstance(target, str):
+                    mapped.setdefault(target, []).append(str(tag))
         narrowed: list[Schema] = []
         for branch in branches:
             shape = ObjectShape({}, [key], [])
             reference = branch.raw.get("$ref") if isinstance(branch, Node) else None
-            if isinstance(mapping, dict) and isinstance(reference, str):
-                names = (reference, reference.rpartition("/")[2])
-                tags = [str(tag) for tag, target in mapping.items() if target in names]
+            if isinstance(reference, str):
+                tags = mapped.get(reference, []) + mapped.get(reference.rpartition("/")[2], [])
+                algebra.meter.spend(2 + (len(tags) >> 3))
                 if tags:  # a tag that is a number or a boolean is mapped by its text, and its branch has a `const`
                     shape.named[key] = algebra.scalars(ALL_ATOMS, ALL_NUMBERS, algebra.words(tags))
             narrowed.append(algebra.both(branch, algebra.restricting(shape)))

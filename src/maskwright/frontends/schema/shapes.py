@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, TypeVar
 
 from maskwright.automata.term import UNBOUNDED, Term
 from maskwright.frontends.schema.conditions import FALSE, TRUE, Condition, Selector
@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from maskwright.frontends.schema.machine import Machine
 
 _MAX_PRODUCT: Final = 16  # beyond this many combinations, one side becomes a condition
+_NO_NAMES: Final[dict[str, None]] = {}
+
+Part = TypeVar("Part")
 
 
 class Shape:
@@ -58,6 +61,7 @@ class ArrayShape(Shape):
     def intersect(self, algebra: Algebra, other: Shape) -> Shape:
         assert isinstance(other, ArrayShape)
         count = max(len(self.prefix), len(other.prefix))
+        algebra.meter.spend(2 + count)
         prefix = [algebra.both(self.item(index), other.item(index)) for index in range(count)]
         least, most = max(self.least, other.least), min(self.most, other.most)
         shape = ArrayShape(prefix, algebra.both(self.rest, other.rest), least, most, self.unique or other.unique)
@@ -74,6 +78,7 @@ class ArrayShape(Shape):
     def as_condition(self, algebra: Algebra) -> Condition:
         conditions = algebra.conditions
         parts = [conditions.member(index, item, True, True) for index, item in enumerate(self.prefix)]
+        algebra.meter.spend(len(parts) >> 2)
         rest = Selector(algebra.terms.anything, NO_WORDS, len(self.prefix))
         parts += [conditions.count(rest, self.rest, False, False, 0), algebra.size_between(self.least, self.most)]
         return conditions.join(True, [*parts, self.condition])
@@ -90,12 +95,11 @@ class ObjectShape(Shape):
         self.named = named
         self.required = tuple(required)
         self.rules = rules
-        self.orders: tuple[
-            tuple[str, ...], ...
-        ] = ()  # the keys of each `properties`; a key keeps its place in the first
+        # The keys of each `properties`; a key keeps its place in the first.
+        self.orders: tuple[tuple[str, ...], ...] = ()
         # For closing the object: what the schema has said of its keys, in its condition too.
         self.declares = False
-        self.mentioned: tuple[str, ...] = ()
+        self.mentioned = _NO_NAMES
         self.patterns: tuple[Term, ...] = ()
         self.speaks_of_others = False
 
@@ -103,6 +107,7 @@ class ObjectShape(Shape):
         schema = self.named.get(name)
         if schema is None:
             schema = algebra.anything
+            algebra.meter.spend(len(self.rules) * (4 + len(name)) >> 4)
             for term, applied in self.rules:
                 if algebra.terms.matches(term, name):
                     schema = algebra.both(schema, applied)
@@ -118,25 +123,34 @@ class ObjectShape(Shape):
         for name, schema in other.named.items():
             if name not in named:
                 named[name] = algebra.both(self.member(algebra, name), schema)
-        algebra.meter.spend(1 + (len(named) >> 2))
-        shape = ObjectShape(named, [*self.required, *other.required], self.rules + other.rules)
-        shape.orders = self.orders + other.orders
+        shape = ObjectShape(named, list(_joined(self.required, other.required)), self.rules + other.rules)
+        if self.rules and other.rules:
+            shape.rules = list(dict.fromkeys(shape.rules))
+        shape.orders = _joined(self.orders, other.orders)
+        algebra.meter.spend(2 + (len(named) + len(shape.required) + len(shape.rules) + len(shape.orders) >> 2))
         shape.condition = algebra.conditions.join(True, [self.condition, other.condition])
-        shape.inherit_declarations([self, other])
+        shape.inherit_declarations(algebra, [self, other])
         return shape
 
-    def inherit_declarations(self, sources: list[Shape]) -> None:
+    def inherit_declarations(self, algebra: Algebra, sources: list[Shape]) -> None:
+        mentioned: list[str] = []
+        patterns: list[Term] = []
         for source in sources:
             assert isinstance(source, ObjectShape)
             self.declares = self.declares or source.declares
-            self.mentioned += source.mentioned
-            self.patterns += source.patterns
+            mentioned.extend(source.mentioned)
+            patterns.extend(source.patterns)
             self.speaks_of_others = self.speaks_of_others or source.speaks_of_others
+            algebra.meter.spend(len(source.mentioned) + len(source.patterns) >> 3)
+        if mentioned or patterns:
+            self.mentioned = dict.fromkeys(mentioned)
+            self.patterns = tuple(dict.fromkeys(patterns))
 
     def excludes(self, algebra: Algebra, other: Shape) -> bool:
         assert isinstance(other, ObjectShape)
         for names in (self.required, other.required):
             for name in names:
+                algebra.meter.spend(1)
                 if algebra.are_plainly_disjoint(self.member(algebra, name), other.member(algebra, name)):
                     return True
         return False
@@ -145,16 +159,20 @@ class ObjectShape(Shape):
         conditions = algebra.conditions
         parts = [conditions.member(name, algebra.anything, True, False) for name in self.required]
         parts += [conditions.member(name, algebra.resolved(schema), True, True) for name, schema in self.named.items()]
+        algebra.meter.spend(len(parts) >> 1)
+        names = frozenset(self.named) if self.rules else NO_WORDS
         for term, schema in self.rules:
-            parts.append(conditions.count(Selector(term, frozenset(self.named), 0), schema, False, False, 0))
+            parts.append(conditions.count(Selector(term, names, 0), schema, False, False, 0))
         return conditions.join(True, [*parts, self.condition])
 
     def blank(self, algebra: Algebra, sources: list[Shape]) -> Shape:
         shape = ObjectShape({}, [], [])
-        shape.inherit_declarations(sources)
+        shape.inherit_declarations(algebra, sources)
+        mentioned = list(shape.mentioned)
         for source in sources:
             assert isinstance(source, ObjectShape)
-            shape.mentioned += (*source.named, *source.required)
+            mentioned += [*source.named, *source.required]
+        shape.mentioned = dict.fromkeys(mentioned)
         return shape
 
 
@@ -176,6 +194,7 @@ def unite_shapes(algebra: Algebra, shapes: list[Shape]) -> list[Shape]:
     """Shapes that order keys stay apart, each with its own order. The others become one condition."""
     if len(shapes) < 2:
         return shapes
+    algebra.meter.spend(len(shapes) >> 2)
     apart: list[Shape] = []
     together: list[Shape] = []
     for shape in dict.fromkeys(shapes):
@@ -206,6 +225,11 @@ def complement_shapes(algebra: Algebra, shapes: list[Shape], everything: Shape) 
     outside.condition = algebra.conditions.join(True, negations)
     # Kept where those arrays exist, so that no test for overlap takes the set for empty.
     return [] if outside.condition is FALSE and not any(_is_unique(shape) for shape in shapes) else [outside]
+
+
+def _joined(left: tuple[Part, ...], right: tuple[Part, ...]) -> tuple[Part, ...]:
+    """Each part once: a schema that is reached by two ways at every level would double them each time."""
+    return tuple(dict.fromkeys(left + right)) if left and right else left or right
 
 
 def _is_unique(shape: Shape) -> bool:

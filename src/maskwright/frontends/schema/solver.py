@@ -81,6 +81,7 @@ class Solver:
         if schema.is_being_solved:
             schema.was_assumed_empty = True
             return False
+        self.algebra.meter.spend(1)
         is_obvious = self.arena.spells_printable_ascii and schema.has_obvious_value()
         if is_obvious or self.has_scalars(self.algebra.values(schema)):
             schema.is_satisfiable = True
@@ -91,6 +92,7 @@ class Solver:
         try:
             for shape in values.arrays + values.objects:
                 if schema.proof is None:
+                    self.algebra.meter.spend(1)
                     schema.proof = self.live_machine(shape)
             if schema.proof is None:
                 schema.was_assumed_empty = False

@@ -35,14 +35,19 @@ class StringSet:
         return self.term is terms.anything and not self.barred
 
     def contains(self, terms: Terms, text: str) -> bool:
-        return text in self.words or (text not in self.barred and terms.matches(self.term, text))
+        if text in self.words or text in self.barred or self.term is terms.nothing:
+            return text in self.words
+        terms.meter.spend(0 if self.term is terms.anything else 1 + (len(text) >> 4))
+        return terms.matches(self.term, text)
 
     def open_term(self, terms: Terms) -> Term:
         """Without the constants."""
+        terms.meter.spend(sum([1 + (len(word) >> 4) for word in self.barred]))
         barred = [word for word in self.barred if terms.matches(self.term, word)]
         return terms.without(self.term, terms.words(barred)) if barred else self.term
 
     def whole_term(self, terms: Terms) -> Term:
+        terms.meter.spend(len(self.words))
         return terms.union([self.open_term(terms), terms.words(list(self.words))])
 
     def intersect(self, terms: Terms, other: StringSet) -> StringSet:
@@ -50,6 +55,7 @@ class StringSet:
             return self
         if other.is_void(terms) or self.is_everything(terms):
             return other
+        self._pay_for_copying(terms, other)
         words = [word for word in self.words if other.contains(terms, word)]
         words += [word for word in other.words if self.contains(terms, word)]
         return StringSet(terms.intersection([self.term, other.term]), self.barred | other.barred, frozenset(words))
@@ -59,9 +65,13 @@ class StringSet:
             return self
         if self.is_void(terms) or other.is_everything(terms):
             return other
+        self._pay_for_copying(terms, other)
         barred = [word for word in self.barred if not other.contains(terms, word)]
         barred += [word for word in other.barred if not self.contains(terms, word)]
         return StringSet(terms.union([self.term, other.term]), frozenset(barred), self.words | other.words)
+
+    def _pay_for_copying(self, terms: Terms, other: StringSet) -> None:
+        terms.meter.spend(len(self.words) + len(self.barred) + len(other.words) + len(other.barred) >> 3)
 
     def complement(self, terms: Terms) -> StringSet:
         return StringSet(terms.complement(self.term), self.words, self.barred - self.words)

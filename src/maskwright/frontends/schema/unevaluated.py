@@ -43,6 +43,10 @@ class _Way:
         return way
 
 
+def _size(ways: list[_Way]) -> int:
+    return sum([len(way.guards) + len(way.names) + len(way.patterns) + len(way.contained) for way in ways])
+
+
 class Unevaluated(Alias):
     def __init__(self, node: Node, keyword: str) -> None:
         super().__init__()
@@ -57,6 +61,7 @@ class Unevaluated(Alias):
     def _rest(self, way: _Way) -> Schema:
         """The keyword's own demand on the members that `way` leaves."""
         algebra = self.algebra
+        algebra.meter.spend(8 + (_size([way]) + way.first_items >> 2))
         others = algebra.anything if way.everything else self.node.child(self.keyword)
         if self.keyword == "unevaluatedItems":
             rest = algebra.any_of([others, *way.contained])
@@ -71,6 +76,7 @@ class Unevaluated(Alias):
         if not isinstance(node, reader.Node):
             return [_Way([])]
         algebra = self.algebra
+        algebra.meter.spend(4)
         algebra.meter.descend()
         targets = node.referenced([name for name in REFERENCES if node.evaluates(name)])
         choices = [self._ways(target) for target in targets]
@@ -90,6 +96,7 @@ class Unevaluated(Alias):
                 choices.append([_Way([]), *passed, *self._guarded([algebra.negate(test)], node.child("else"))])
         for choice in choices:
             algebra.meter.spend(10 * len(ways) * len(choice))
+            algebra.meter.spend(_size(ways) * len(choice) + _size(choice) * len(ways) >> 4)
             ways = [way.plus(other) for way in ways for other in choice]
         algebra.meter.ascend()
         return ways
@@ -108,7 +115,7 @@ class Unevaluated(Alias):
             way.first_items = len(as_list(raw.get("items")))
             if node.evaluates("prefixItems"):
                 way.first_items = max(way.first_items, len(as_list(raw["prefixItems"])))
-            is_tuple = isinstance(raw.get("items"), (list, tuple))
+            is_tuple = isinstance(raw.get("items"), list)
             way.everything = ("additionalItems" if is_tuple else "items") in raw
             if node.get("contains") is not None and node.scope.draft >= 2020:
                 way.contained.append(node.child("contains"))

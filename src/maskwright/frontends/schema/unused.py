@@ -14,6 +14,7 @@ from maskwright.engine.exclusion import Excluding, WordSet
 from maskwright.engine.grammar import EMPTY, NEVER, Expr, Lazy, either, sequence
 from maskwright.engine.parser import Parser
 from maskwright.engine.regular import literal_set
+from maskwright.errors import ConstraintError
 from maskwright.frontends.schema.algebra import Leaf, Schema
 from maskwright.frontends.schema.capacity import capacity
 from maskwright.frontends.schema.constants import all_but, constant
@@ -85,7 +86,10 @@ class Unused:
     def spell(self, value: object, schema: Schema, depth: int) -> Expr:
         """One value, as the grammar of `schema` writes it."""
         alone = constant(self.algebra, value)
-        return self.grammar.value(alone if isinstance(value, str) else self.algebra.both(schema, alone), depth)
+        spelt = alone if isinstance(value, str) else self.algebra.both(schema, alone)
+        if not self.solver.is_satisfiable(spelt):
+            raise ConstraintError("this vocabulary's tokens cannot spell the shortest completion of the text")
+        return self.grammar.value(spelt, depth)
 
     def cost(self, expr: Expr) -> int:
         if self._costs is None:

@@ -44,14 +44,14 @@ class _Members(Lazy):
     def _member(self, member: Position) -> Expr:
         lookalikes, text, spot = self.lookalikes, self.text, self.spot
         lookalikes.meter.spend(1)
-        plain_keys = spot.keys if spot.keys.size != 0 else None
+        taken = spot.taken if spot.taken.size != 0 else None
         if spot.alike.size == 0:
-            return text.member(member, plain_keys)
-        if member.pool != NO_SLOT:
+            return text.member(member, taken)
+        if member.pool != NO_SLOT and not text.machine.has_unique_items:
             return self._undeclared(member)
         key = lookalikes.key(spot, member)
         if lookalikes.having(spot, key).size == 0:
-            return text.member(member, plain_keys)
+            return text.member(member, taken)
         # Whether a value may come depends on whether the container goes on after it, so each case has its own.
         options: list[Expr] = []
         for outcome in lookalikes.outcomes(member):
@@ -69,7 +69,7 @@ class _Members(Lazy):
         if text.machine.can_end(text.machine.after(member)):
             options.append(_LastUndeclared(self, member))
         assert isinstance(text.machine, ObjectMachine)
-        key = self.lookalikes.unused.string_but(text.machine.pools()[member.pool].strings, self.spot.keys)
+        key = self.lookalikes.unused.string_but(text.machine.pools()[member.pool].strings, self.spot.taken)
         return sequence(key, either(options))
 
     def last(self, outcome: Position, key: Key) -> Expr:
@@ -98,17 +98,19 @@ class _GoOn(Reflection):
         self.members = members
         self.outcome = outcome
         self.key = key
-        self._resolved: dict[tuple[Key, History], Expr] = {}
+        self._resolved: dict[tuple[object, History], Expr] = {}
         self._outline: Expr | None = None
 
     def resolve(self, text: bytearray) -> Expr:
         members = self.members
         key = str(parse_value(last_key(text))) if self.key is None else self.key
-        spot = members.lookalikes.after(members.spot, Step(self.outcome, key, parse_value(last_value(text))))
-        found = self._resolved.get((key, spot.alike))
+        spelling = last_value(text)
+        spot = members.lookalikes.after(members.spot, Step(self.outcome, key, parse_value(spelling)))
+        case = (spelling if members.text.machine.has_unique_items else key, spot.alike)
+        found = self._resolved.get(case)
         if found is None:
             following = _Members(members.lookalikes, members.text, spot)
-            found = self._resolved[key, spot.alike] = chain([members.text.marks.comma, members.text.lead(), following])
+            found = self._resolved[case] = chain([members.text.marks.comma, members.text.lead(), following])
         return found
 
     def outline(self) -> Expr:
@@ -134,10 +136,13 @@ class _AnyFollowing(Undecided):
             fold = lookalikes.worst[place] = _Worst(members.text, lookalikes, outcome)
         fold.spot = spot
         key = lookalikes.key(spot, outcome)
-        unlike = Spot(spot.position, NOTHING_USED, spot.count, spot.keys)
-        # An undeclared key takes the first of its pool away from the members after it, or leaves it to them.
-        cases = [lookalikes.after(unlike, Step(outcome, key, None))]
-        cases.append(Spot(cases[0].position, NOTHING_USED, spot.count + 1, spot.keys))
+        unlike = Spot(spot.position, NOTHING_USED, spot.count, spot.taken)
+        # A member from a pool takes the first of it away from the members after it, or leaves it to them.
+        value: object = None
+        if lookalikes.machine.has_unique_items and outcome.value is not None:
+            value = lookalikes.unused.first(outcome.value, spot.taken)
+        cases = [lookalikes.after(unlike, Step(outcome, key, value))]
+        cases.append(Spot(cases[0].position, NOTHING_USED, spot.count + 1, spot.taken))
         alike = spot.alike if self.go_on.key is None else lookalikes.having(spot, key)
         return fold.worst_of(alike.fold(fold), cases)
 
@@ -156,14 +161,15 @@ class _Worst(Fold[Expr]):
         lookalikes, spot, outcome = self.lookalikes, self.spot, self.outcome
         container: Any = history.last
         cases: list[Spot] = []
-        if outcome.pool == NO_SLOT:
+        if outcome.pool == NO_SLOT or lookalikes.machine.has_unique_items:
             key = lookalikes.key(spot, outcome)
             if has_member(container, key):
                 alike = lookalikes.agreeing(history, key, container[key])
-                cases.append(Spot(lookalikes.machine.after(outcome), alike, spot.count + 1, spot.keys))
+                taken = spot.taken if outcome.pool == NO_SLOT else spot.taken.add(container[key])
+                cases.append(Spot(lookalikes.machine.after(outcome), alike, spot.count + 1, taken))
         else:
-            then = Spot(spot.position, history, spot.count, spot.keys)
-            undeclared = [key for key in container if not spot.keys.words.contains_text(key)]
+            then = Spot(spot.position, history, spot.count, spot.taken)
+            undeclared = [key for key in container if not spot.taken.words.contains_text(key)]
             cases = [lookalikes.after(then, Step(outcome, key, container[key])) for key in undeclared]
         return self.worst_of(state, cases)
 

@@ -18,6 +18,7 @@ TRUE: Final = 4
 ALL_ATOMS: Final = 7
 ATOM_SPELLINGS: Final = ((NULL, b"null"), (TRUE, b"true"), (FALSE, b"false"))
 NO_SHAPES: Final[list[Shape]] = []
+MAX_ONE_BY_ONE: Final = 32
 
 
 class Values:
@@ -46,9 +47,10 @@ class Values:
         )
 
     def intersect(self, algebra: Algebra, other: Values) -> Values:
+        algebra.meter.spend(1)
         return Values(
             self.atoms & other.atoms,
-            self.numbers.intersect(other.numbers),
+            self.numbers.intersect(other.numbers, algebra.meter),
             self.strings.intersect(algebra.terms, other.strings),
             intersect_shapes(algebra, self.arrays, other.arrays),
             intersect_shapes(algebra, self.objects, other.objects),
@@ -57,7 +59,7 @@ class Values:
     def complement(self, algebra: Algebra) -> Values:
         return Values(
             ALL_ATOMS & ~self.atoms,
-            self.numbers.complement(),
+            self.numbers.complement(algebra.meter),
             self.strings.complement(algebra.terms),
             complement_shapes(algebra, self.arrays, algebra.all_arrays[0]),
             complement_shapes(algebra, self.objects, algebra.all_objects[0]),
@@ -65,8 +67,9 @@ class Values:
 
     def overlap(self, algebra: Algebra, other: Values) -> int:
         """A bit for each of the five parts in which the two may share a value; 0 only if they share none."""
+        algebra.meter.spend(1)
         shared = 1 if self.atoms & other.atoms else 0
-        if self.numbers.intersect(other.numbers) is not NO_NUMBERS:
+        if self.numbers.intersect(other.numbers, algebra.meter) is not NO_NUMBERS:
             shared |= 2
         strings = self.strings.intersect(algebra.terms, other.strings)
         if strings.words or not algebra.terms.is_empty(strings.term):
@@ -90,6 +93,7 @@ class Values:
 
 def _may_share(algebra: Algebra, left: list[Shape], right: list[Shape]) -> bool:
     for one in left:
+        algebra.meter.spend(len(right))
         for other in right:
             if not one.excludes(algebra, other):
                 return True
@@ -99,21 +103,34 @@ def _may_share(algebra: Algebra, left: list[Shape], right: list[Shape]) -> bool:
 def unite(algebra: Algebra, parts: list[Values]) -> Values:
     if len(parts) == 1:
         return parts[0]
+    algebra.meter.spend(len(parts) >> 1)
     atoms = 0
-    numbers = NO_NUMBERS
-    strings = algebra.no_strings
     words: list[str] = []
     arrays: list[Shape] = []
     objects: list[Shape] = []
     for part in parts:
         atoms |= part.atoms
-        numbers = numbers.union(part.numbers)
         if part.strings.term is algebra.terms.nothing:  # many constants, one by one, would take quadratic time
             words.extend(part.strings.words)
-        else:
-            strings = strings.union(algebra.terms, part.strings)
+            algebra.meter.spend(len(part.strings.words) >> 3)
         arrays.extend(part.arrays)
         objects.extend(part.objects)
+    numbers, strings = _unite_scalars(algebra, parts)
     if words:
         strings = strings.union(algebra.terms, algebra.words(words))
     return Values(atoms, numbers, strings, unite_shapes(algebra, arrays), unite_shapes(algebra, objects))
+
+
+def _unite_scalars(algebra: Algebra, parts: list[Values]) -> tuple[NumberSet, StringSet]:
+    """But for the strings that are only constants. Many are united by halves, so that no large set is copied often."""
+    numbers = NO_NUMBERS
+    strings = algebra.no_strings
+    if len(parts) > MAX_ONE_BY_ONE:
+        numbers, strings = _unite_scalars(algebra, parts[: len(parts) // 2])
+        more_numbers, more_strings = _unite_scalars(algebra, parts[len(parts) // 2 :])
+        return numbers.union(more_numbers, algebra.meter), strings.union(algebra.terms, more_strings)
+    for part in parts:
+        numbers = numbers.union(part.numbers, algebra.meter)
+        if part.strings.term is not algebra.terms.nothing:
+            strings = strings.union(algebra.terms, part.strings)
+    return numbers, strings
