@@ -31,7 +31,7 @@ DEEP = {
     "rules with attributes": lambda n: mw.Lark(f'start: r0\n{chain("r{}[capture] : r{}", n)}\nr{n}: "[]"'),
     "terminals": lambda n: mw.Lark(f'start: T0\n{chain("T{}: T{}", n)}\nT{n}: "[]"'),
     "GBNF rules": lambda n: mw.Gbnf(f'root ::= r0\n{chain("r{} ::= r{}", n)}\nr{n} ::= "[]"'),
-    "nested grammars": lambda n: mw.Lark("start: %lark {\n" * n + 'start: "[]"' + "}" * n),
+    "nested grammars": lambda n: mw.Lark("start: %lark {\n" * n + 'start: "[]"' + "\n}" * n),
     "references in %json": lambda n: mw.Lark(f"start: %json {json.dumps(arrays(n))}"),
     "references": lambda n: mw.JsonSchema(last_first(n) | {"type": ["object", "array"]}),
 }
@@ -57,7 +57,7 @@ def test_depth_is_bounded_behind_anchors_and_inside_tags(small_vocabulary):
 @pytest.mark.parametrize("backend", ["xgrammar", "llguidance"])
 def test_width_and_brackets_in_text_are_not_depth(small_vocabulary, backend):
     compiler = mw.Compiler(small_vocabulary, backend)
-    names = [f"r{index}" for index in range(1100)]
+    names = [f"r{index}" for index in range(1010)]
     rules = "\n".join(f'{name}: "(" /\\({name}/ // ((' for name in names)
     assert accepts(compiler.compile(mw.Lark(f"start: {' | '.join(names)}\n{rules}\n")), "((r7")
     rules = "\n".join(f'{name} ::= "({name}" [(] # ((' for name in names)
@@ -84,6 +84,21 @@ def test_a_dead_end_is_an_error_not_an_empty_mask(small_vocabulary, backend, gra
 def test_a_bad_reasoning_marker_is_refused(peer, marker, message):
     with pytest.raises(mw.ConstraintError, match=message):
         peer.compile(mw.Reasoning(mw.Regex("a"), end=marker))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text"), [("[A-Z][a-zA-Z]{0,60}", "AbC"), ("a[ab]{60}", "a" * 61), ("(no|yes| ){0,60}", "no yes")]
+)
+def test_a_counter_is_not_run_from_every_start(peer, pattern, text):
+    """An automaton that searched for these would have 2**60 states."""
+    constraint = peer.compile(mw.Regex(pattern))
+    assert accepts(constraint, text) and not accepts(constraint, "-" + text)
+
+
+def test_outlines_needs_no_token_of_one_byte():
+    vocabulary = mw.Vocabulary([b"\xc3", "é".encode(), b"abc", None], [3])
+    constraint = mw.Compiler(vocabulary, "outlines").compile(mw.Regex("(abc)?"))
+    assert allowed(constraint.matcher()) == [2, 3] and allowed(after(constraint, 2)) == [3]
 
 
 def test_threads_that_share_constraints_get_the_masks_of_one(peer):

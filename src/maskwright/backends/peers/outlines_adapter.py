@@ -7,6 +7,7 @@ import json
 import marshal
 import re
 import sys
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any, Final
 
@@ -18,7 +19,7 @@ from maskwright.automata.terms import Terms
 from maskwright.backends.disk_cache import DiskCache
 from maskwright.backends.peers.cursor import Compiled, Cursor, refusal
 from maskwright.backends.peers.forced import MAX_FORCED_BYTES
-from maskwright.backends.peers.plain_regex import any_of, new_terms, plain_regex, plain_whitespace, write_term
+from maskwright.backends.peers.plain_regex import any_of, literal, new_terms, plain_regex, plain_whitespace
 from maskwright.backends.peers.plain_schemas import PLAIN_KEYWORDS, PlainSchemaRewriter
 from maskwright.backends.peers.schemas import BOUNDS, Schema
 from maskwright.engine.mask_rows import MaskRow
@@ -78,6 +79,7 @@ class PeerAdapter:
             if spelled is not None:
                 ids_by_bytes.setdefault(spelled, []).append(token)
         self.vocabulary = vocabulary
+        self._opener_text, self.opener = _opener(vocabulary)
         self._peer_vocabulary = outlines_core.Vocabulary(vocabulary.eos_token_ids[0], ids_by_bytes)
         self._disk_cache = disk_cache
         identity = (version("outlines-core"), sys.byteorder, vocabulary.eos_token_ids, vocabulary.tokens)
@@ -85,13 +87,12 @@ class PeerAdapter:
 
     def compile(self, spec: ConstraintSpec) -> Compiled:
         try:
-            pattern, allows_empty = _anchored(_pattern(spec))
-            index, index_bytes = self._index(pattern)
+            index, index_bytes = self._index(_anchored(_pattern(spec), self._opener_text))
         except ConstraintError:
             raise
         except (ValueError, TypeError) as error:
             raise ConstraintError(f"outlines: {error}") from None
-        return Compiled(lambda: _Cursor(self, index, allows_empty, []), lambda: index_bytes)
+        return Compiled(lambda: _Cursor(self, index, []), lambda: index_bytes)
 
     def _index(self, pattern: str) -> tuple[Any, int]:
         key = self._identity + pattern.encode()
@@ -126,20 +127,26 @@ def _pattern(spec: ConstraintSpec) -> str:
     return pattern.replace(_GAP, " ?" if spec.whitespace == "flexible" else "")
 
 
-def _anchored(pattern: str) -> tuple[str, bool]:
-    """The pattern for the index, and whether the empty text matches too.
+def _anchored(pattern: str, opener: str) -> str:
+    """The pattern for the index. A cursor feeds it the opener twice before the text.
 
-    Without an anchor, "no|not" loses "not", since a match ends the search. But an anchor must not be reachable at the
-    very start, so the empty text is taken out.
+    Without `$`, "no|not" loses "not", since a match ends the search. With it, nothing ends the search for later
+    starts, which the automaton also holds, and "[A-Z][a-zA-Z]{0,30}" gets 2**30 states. The empty last branch ends that
+    search at once. Its match shows one byte late, and the index then keeps only a token that is a whole match itself:
+    hence the first branch.
     """
     terms = new_terms()
-    term = python_regex(terms, pattern) if len(pattern) <= _MAX_PATTERN_CHARACTERS else None
-    if term is None or _is_too_large(terms, term):
+    if len(pattern) > _MAX_PATTERN_CHARACTERS or _is_too_large(terms, python_regex(terms, pattern)):
         raise refusal(_NAME, "a constraint this large: its index would take too much time and memory")
-    if not term.nullable:
-        return f"({pattern})$", False
-    branches = [terms.concat(terms.one_of(move.chars), move.target) for move in terms.moves(term)]
-    return f"({write_term(terms.union(branches), _NAME)})$" if branches else "", True
+    return f"{literal(opener)}$|{literal(2 * opener)}({pattern})$|"
+
+
+def _opener(vocabulary: Vocabulary) -> tuple[str, int]:
+    """The text and id of a shortest token of whole characters, in ASCII if there is one."""
+    for spelled in sorted(filter(None, vocabulary.tokens), key=lambda spelled: (not spelled.isascii(), len(spelled))):
+        with suppress(UnicodeDecodeError):
+            return spelled.decode(), vocabulary.tokens.index(spelled)
+    raise refusal(_NAME, "anything with a vocabulary in which no token is a whole character")
 
 
 def _is_too_large(terms: Terms, start: Term) -> bool:
@@ -158,19 +165,16 @@ def _is_too_large(terms: Terms, start: Term) -> bool:
 
 
 class _Cursor:
-    def __init__(self, adapter: PeerAdapter, index: Any, allows_empty: bool, tokens: list[int]) -> None:
+    def __init__(self, adapter: PeerAdapter, index: Any, tokens: list[int]) -> None:
         self._adapter = adapter
         self._index = index
-        self._guide = outlines_core.Guide(index, _ROLLBACK_WINDOW)
-        self._allows_empty = allows_empty
         self._has_more_end_tokens = len(adapter.vocabulary.eos_token_ids) > 1
         self._tokens = tokens
-        self._replay()
+        self._guide = self._replayed()
 
     def fill(self, row: MaskRow) -> None:
         self._guide.write_mask_into(row.address, len(row.words), 4)
-        # It knows only the first end token, and none for the empty text.
-        if (self._has_more_end_tokens or not self._tokens) and self.is_complete():
+        if self._has_more_end_tokens and self.is_complete():  # it knows only the first
             for token in self._adapter.vocabulary.eos_token_ids:
                 allow(row.words, token)
 
@@ -187,16 +191,17 @@ class _Cursor:
         if count <= self._guide.get_allowed_rollback():
             self._guide.rollback_state(count)
         else:
-            self._guide = outlines_core.Guide(self._index, _ROLLBACK_WINDOW)
-            self._replay()
+            self._guide = self._replayed()
 
     def copy(self) -> Cursor:
         # Copying the guide would copy its whole index.
-        return _Cursor(self._adapter, self._index, self._allows_empty, self._tokens.copy())
+        return _Cursor(self._adapter, self._index, self._tokens.copy())
 
     def is_complete(self) -> bool:
-        return self._guide.is_finished() if self._tokens else self._allows_empty
+        return bool(self._guide.is_finished())
 
-    def _replay(self) -> None:
-        for token in self._tokens:
-            self._guide.advance(token, False)
+    def _replayed(self) -> outlines_core.Guide:
+        guide = outlines_core.Guide(self._index, _ROLLBACK_WINDOW)
+        for token in (self._adapter.opener, self._adapter.opener, *self._tokens):
+            guide.advance(token, False)
+        return guide
