@@ -195,8 +195,23 @@ class TestDrafts:
     @staticmethod
     def client(tmp_path_factory):
         speculation = {"method": "custom_class", "model": PROPOSER, "num_speculative_tokens": 6}
-        with connect(tmp_path_factory, "--speculative-config", json.dumps(speculation)) as client:
+        environment = {"MASKWRIGHT_LIMITS": '{"source_bytes": 2000}'}
+        with connect(tmp_path_factory, "--speculative-config", json.dumps(speculation), **environment) as client:
             yield client
+
+    def test_limits_come_from_the_environment(self, client):
+        with pytest.raises(openai.BadRequestError, match="source_bytes"):
+            write(client, regex="a" * 3000)
+
+    def test_a_failure_on_the_way_ends_one_request(self, client):
+        with pytest.raises(openai.InternalServerError):
+            ask(client, structured_outputs={"regex": "7!"}, stop_token_ids=[17])  # 17 is "!"
+        assert write(client, choice=["up"]) == "up"
+
+    def test_options_reach_a_tag(self, client):
+        tag = {"type": "structural_tag", "format": {"type": "json_schema", "json_schema": COLOURS}}
+        text = write(client, structural_tag=json.dumps(tag), disable_any_whitespace=True)
+        assert text == json.dumps(json.loads(text), separators=(",", ":"))
 
     def test_the_model_accepts_drafts_of_forced_text(self, client):
         sentence = "The weather in Paris is mild today, with a light wind from the west"
