@@ -37,7 +37,7 @@ class Limits:
     source_bytes: int = 32 << 20  # the size of a constraint as it is written
     nesting: int = 200
     sequence_work: int = 15_000_000  # all the slow steps of one sequence together
-    sequence_bytes: int = 512 << 20  # the states that one sequence adds
+    sequence_bytes: int = 1 << 30  # the states that one sequence adds
 
     def __post_init__(self) -> None:
         for field in fields(self):

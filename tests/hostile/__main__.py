@@ -5,7 +5,6 @@ import multiprocessing
 import os
 import resource
 import runpy
-import signal
 import sys
 import time
 from collections import Counter
@@ -30,7 +29,7 @@ def run_alone(make_case):
 
     def run():
         resource.setrlimit(resource.RLIMIT_AS, (MAX_BYTES, MAX_BYTES))
-        signal.alarm(20 * MAX_SECONDS)
+        resource.setrlimit(resource.RLIMIT_CPU, (4 * MAX_SECONDS, 4 * MAX_SECONDS))
         case = make_case()
         before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         started = time.process_time()
