@@ -89,6 +89,10 @@ class Concat(Term):
         self.depth = max(head.depth + 1, tail.depth)
         self.has_wide_counter = head.has_wide_counter or tail.has_wide_counter
 
+    def cut(self) -> None:
+        """A later use is an error, and not another language."""
+        del self.tail
+
     def derive(self, terms: Terms) -> list[Move]:
         moves: list[Move] = []
         rest: Term = self

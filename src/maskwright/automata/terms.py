@@ -69,7 +69,7 @@ class Terms:
         for term in self._all:
             term.moves = None
             if isinstance(term, Concat):
-                del term.tail  # so that a late use is an error, and not another language
+                term.cut()
         tables: list[dict[Any, Any]] = [self.named, self.first_lengths, self.endless, self._chars, self._concats]
         tables += [self._complements, self._unions, self._intersections, self._repeats, self._sized]
         for table in tables:
