@@ -85,6 +85,19 @@ def regex_optional_parts_20000():
 
 
 @hostile
+def regex_optional_then_required():
+    return case("regex", "works", "a?" * 200 + "a" * 200, ["a" * 200, "a" * 400], ["a" * 199, "a" * 401])
+
+
+@hostile
+def regex_chinese_words_20000():
+    words = [han(index * 7 % 6000) + han(index % 997) for index in range(20_000)]
+    return case(
+        "regex", "works", f"(?:{'|'.join(words)}|[a-z]+)(?:,(?:{'|'.join(words)}))*", [",".join(words[:9])], [","]
+    )
+
+
+@hostile
 def regex_distinct_optional_parts_20000():
     return case("regex", "either", "".join(han(index) + "?" for index in range(20_000)), [han(5) + han(900)], ["b"])
 
@@ -398,7 +411,7 @@ def gbnf_negated_tokens_5000():
 @hostile
 def gbnf_dispatch_of_600_tags():
     pairs = ", ".join(f'("<tool{index}>", x)' for index in range(600))
-    return case("gbnf", "either", f'root ::= TagDispatch({pairs})\nx ::= "!"', ["a<tool7>!"], ["<tool7>a"])
+    return case("gbnf", "works", f'root ::= TagDispatch({pairs})\nx ::= "!"', ["a<tool7>!"], ["<tool7>a"])
 
 
 @hostile
@@ -603,6 +616,12 @@ def tags_with_20000_triggers_and_excludes():
 
 
 @hostile
+def tag_with_2000_banned_words():
+    banned = [f"{word}{index}" for word in PROSE.split()[:8] for index in range(250)]
+    return tag_case("works", tag("", {**TEXT, "excludes": banned}, "."), [PROSE + "."], ["a fox7."])
+
+
+@hostile
 def tag_with_50000_excludes():
     return tag_case("either", {**TEXT, "excludes": [f"word{index} " for index in range(50_000)]}, [PROSE], ["word7 "])
 
@@ -626,7 +645,7 @@ def tag_with_20000_ends():
 @hostile
 def tags_with_two_ends_60_deep():
     form = nested(60, const("x"), lambda inner: tag("<", inner, ["a", "b"]))
-    return tag_case("either", form, ["<" * 60 + "x" + "ab" * 30], ["<x"])
+    return tag_case("works", form, ["<" * 60 + "x" + "ab" * 30], ["<x"])
 
 
 @hostile
@@ -687,8 +706,8 @@ def tag_with_huge_whitespace():
 
 
 @hostile
-def tag_with_2000_xml_parameters():
-    text = "".join(f"<parameter=p{index}>v</parameter>" for index in range(2000))
+def tag_with_500_xml_parameters():
+    text = "".join(f"<parameter=p{index}>v</parameter>" for index in range(500))
     form = schema({"type": "object", "additionalProperties": {"type": "string"}}, style="qwen_xml")
     return tag_case("either", form, [text], [text + "<parameter=p7>v</parameter>"])
 

@@ -8,6 +8,7 @@ from maskwright.automata import ranges
 from maskwright.automata.ranges import Ranges
 from maskwright.limits import Meter
 
+_FEW: Final = 64
 _SET_BYTES: Final = 200
 _BOUND_BYTES: Final = 40
 
@@ -38,6 +39,7 @@ class CharSets:
         self._meter.charge(len(bounds) >> 6)
         found = self._interned.get(bounds)
         if found is None:
+            self._meter.charge(len(bounds) >> 2)
             self._meter.nbytes += _SET_BYTES + _BOUND_BYTES * len(bounds)
             found = self._interned[bounds] = CharSet(len(self._interned), bounds)
         return found
@@ -54,13 +56,18 @@ class CharSets:
         return found
 
     def union_of(self, members: list[CharSet]) -> CharSet:
-        """In pairs, since adding one at a time is quadratic."""
-        while len(members) > 2:
-            self._meter.spend(len(members) >> 1)
-            half = len(members) >> 1
-            pairs = [self.union(members[index], members[index + half]) for index in range(half)]
-            members = pairs + members[2 * half :]
-        return self.union(members[0], members[-1]) if members else self.empty
+        """Many are sorted together, since adding one at a time is quadratic."""
+        if len(members) <= _FEW:
+            whole = self.empty
+            for member in members:
+                whole = self.union(whole, member)
+            return whole
+        pairs: list[tuple[int, int]] = []
+        for member in set(members):
+            bounds = member.bounds
+            self._meter.spend(1 + (len(bounds) >> 2))
+            pairs.extend([(bounds[index], bounds[index + 1] - 1) for index in range(0, len(bounds), 2)])
+        return self.of(ranges.from_pairs(pairs))
 
     def intersection(self, left: CharSet, right: CharSet) -> CharSet:
         if left is right:

@@ -5,6 +5,7 @@ Build them only through `Expressions`, which folds every part without an asserti
 
 from typing import Final
 
+from maskwright.automata.search import characters_of
 from maskwright.automata.term import UNBOUNDED, Chars, Concat, Repeat, Term, minus, plus
 from maskwright.automata.terms import Terms, too_many_levels
 from maskwright.limits import MAX_TERM_DEPTH
@@ -139,18 +140,7 @@ class Expressions:
         if not body.is_algebraic:
             return Lookahead(body, negated)
         term = self.followed_by(body, self.terms.anything)
-        return Remainder(self.terms.complement(term) if negated else self._as_length_bound(term))
-
-    def _as_length_bound(self, term: Term) -> Term:
-        """`(?=.{1,255}$)` as a bound on the length, which stays outside the automaton of the rest of the pattern."""
-        terms = self.terms
-        run, last = (term.head, term.tail) if isinstance(term, Concat) else (term, terms.empty)
-        if not (isinstance(run, Repeat) and isinstance(run.body, Chars) and run.has_wide_counter) or last.longest > 1:
-            return term
-        uncounted = terms.repeat(run.body, 0, UNBOUNDED)
-        alone = terms.sized(uncounted, run.least, run.most) if last.nullable else terms.nothing
-        extended = terms.concat(uncounted, terms.intersection([last, terms.any_char]))  # Python's $ allows a line break
-        return terms.union([alone, terms.sized(extended, run.least + 1, plus(run.most, 1))])
+        return Remainder(self.terms.complement(term) if negated else term)
 
     def lookbehind(self, body: Expression, negated: bool) -> Expression:
         return Lookbehind(body, negated, False)
@@ -175,12 +165,26 @@ class Expressions:
         if isinstance(expression, Plain):
             return terms.concat(expression.term, rest)
         if isinstance(expression, Remainder):
-            return terms.intersection([expression.term, rest])
+            return terms.intersection([self._as_length_bound(expression.term, rest), rest])
         if isinstance(expression, Alternatives):
             return terms.union([self.followed_by(option, rest) for option in expression.parts])
         for part in reversed(expression.parts):
             rest = self.followed_by(part, rest)
         return rest
+
+    def _as_length_bound(self, demand: Term, rest: Term) -> Term:
+        """`(?=.{1,255}$)` as a bound on the length, which stays outside the automaton of `rest`."""
+        terms = self.terms
+        run, last = (demand.head, demand.tail) if isinstance(demand, Concat) else (demand, terms.empty)
+        if not (isinstance(run, Repeat) and isinstance(run.body, Chars) and run.has_wide_counter) or last.longest > 1:
+            return demand
+        uncounted = terms.repeat(run.body, 0, UNBOUNDED)
+        alone = terms.sized(uncounted, run.least, run.most) if last.nullable else terms.nothing
+        # Python's $ allows one more character. To rule that out by search would take every state of `rest`.
+        extra = terms.nothing if last is terms.empty else terms.intersection([last, characters_of(terms, rest)])
+        if terms.is_empty(extra):
+            return alone
+        return terms.union([alone, terms.sized(terms.concat(uncounted, extra), run.least + 1, plus(run.most, 1))])
 
     def at_start(self, expression: Expression) -> Expression:
         """The expression as it reads at the start of the text, without the lookbehinds that this decides."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Final
 
 from maskwright.automata import ranges
 from maskwright.automata.charset import CharSet
-from maskwright.automata.term import UNBOUNDED, Concat, Repeat, Term, minus, plus
+from maskwright.automata.term import UNBOUNDED, Chars, Concat, Intersection, Repeat, Sized, Term, Union, minus, plus
 
 if TYPE_CHECKING:
     from maskwright.automata.terms import Terms
@@ -145,6 +145,32 @@ def _cheapest(chars: CharSet) -> tuple[int, int]:
         if members:
             return rank, members[0]
     return len(_PREFERRED), chars.low
+
+
+def characters_of(terms: Terms, term: Term) -> Term:
+    """One character out of a set that holds all those of `term`."""
+    found: list[Term] = []
+    seen = {term.id, terms.empty.id}
+    pending = [term]
+    while pending:
+        part = pending.pop()
+        inner: tuple[Term, ...] = ()
+        if isinstance(part, Concat):
+            inner = (part.head, part.tail)
+        elif isinstance(part, Union):
+            inner = part.options
+        elif isinstance(part, Intersection):
+            inner = part.parts
+        elif isinstance(part, (Repeat, Sized)):
+            inner = (part.body,)
+        elif isinstance(part, Chars):
+            found.append(part)
+        elif part is not terms.empty:
+            return terms.any_char
+        terms.meter.spend(1 + (len(inner) >> 2))
+        pending.extend([each for each in inner if each.id not in seen])
+        seen.update([each.id for each in inner])
+    return terms.union(found)
 
 
 def is_endless(terms: Terms, start: Term) -> bool:

@@ -155,6 +155,8 @@ class Terms:
                 elif member is not self.nothing:
                     members[member.id] = member
         self.meter.spend(len(members) >> 2)
+        if len(members) > 2:
+            _drop_shorter_counts(members)
         if classes:
             merged = self.one_of(self.sets.union_of(classes))
             members[merged.id] = merged
@@ -368,6 +370,24 @@ class Terms:
 
     def is_empty(self, term: Term) -> bool:
         return search.shortest_length(self, term) == UNBOUNDED
+
+
+def _drop_shorter_counts(members: dict[int, Term]) -> None:
+    """`x{0,5}y` holds `x{0,3}y`. Without this, ambiguous counted loops have a state for each set of counts."""
+    longest: dict[int, tuple[int, int]] = {}  # by body and tail: the count, and the member
+    dropped: list[int] = []
+    for member in members.values():
+        head = member.head if isinstance(member, Concat) else member
+        if isinstance(head, Repeat) and head.least == 0:
+            key = head.body.id << 30 | (member.tail.id if isinstance(member, Concat) else 0)
+            most, id = longest.setdefault(key, (head.most, member.id))
+            if head.most > most:
+                longest[key] = (head.most, member.id)
+                dropped.append(id)
+            elif id != member.id:
+                dropped.append(member.id)
+    for id in dropped:
+        del members[id]
 
 
 def too_many_levels() -> ConstraintError:

@@ -13,7 +13,7 @@ def token_ids(arena: Arena, rules: Rules, node: Tokens) -> frozenset[int]:
         raise rules.error(f"token {bounds[-1] - 1} is outside the vocabulary of {size} ids", node)
     if node.negated:
         bounds = ranges.difference((0, size), bounds)
-    arena.meter.spend(ranges.count(bounds) >> 2)
+    arena.meter.spend(ranges.count(bounds) >> 1)
     ids = [token for index in range(0, len(bounds), 2) for token in range(bounds[index], bounds[index + 1])]
     if not node.negated:
         return frozenset(ids)

@@ -10,7 +10,7 @@ import numpy as np
 from maskwright.automata import ranges
 from maskwright.automata.ranges import CODE_POINTS, Ranges
 
-PROPERTY_WORK: Final = 15_000  # one scan of all code points
+PROPERTY_WORK: Final = 20_000  # one scan of all code points
 
 _WORD_PLANES_END: Final = 0x40000  # later planes hold only tags, variation selectors and private use
 _CASED_PLANES_END: Final = 0x20000

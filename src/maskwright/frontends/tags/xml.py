@@ -6,7 +6,8 @@ from typing import Final
 
 from maskwright.automata import ranges
 from maskwright.automata.automaton import Script
-from maskwright.automata.term import UNBOUNDED, Chars, Concat, Intersection, Repeat, Sized, Term, Union
+from maskwright.automata.search import characters_of
+from maskwright.automata.term import UNBOUNDED, Chars, Intersection, Repeat, Sized, Term, Union
 from maskwright.automata.terms import Terms
 from maskwright.engine.arena import Arena
 from maskwright.engine.grammar import EMPTY, NEVER, Expr, chain, either, sequence
@@ -28,6 +29,7 @@ from maskwright.frontends.tags.styles import Style
 MAX_BLANKS: Final = 16  # around parameters and JSON values; the bound keeps a model from looping on them
 _NOT_IN_NAMES: Final = '<>"\r\n'
 _BEFORE_A_NAME: Final = _NOT_IN_NAMES.encode() + SPECIAL_TOKEN_TEXT
+_NAME_BYTES: Final = 60
 _SCRIPT_KEY: Final = "raw strings"
 
 
@@ -99,6 +101,7 @@ class Parameters(ObjectText):
         term = terms.named.get(key)
         if term is None:
             term = terms.named[key] = unused.open_term(terms)
+            terms.meter.nbytes += _NAME_BYTES * len(unused.barred)
         return sequence(lower_term(self.arena, self.script, term), self.markup.name_end)
 
     def can_read_keys_back(self) -> bool:
@@ -175,31 +178,8 @@ def _counts_outside(terms: Terms, term: Term) -> Term:
     if len(counted) != 1:
         return term
     pattern = counted[0]
-    runs = terms.repeat(_characters(terms, pattern), 0, UNBOUNDED)
+    runs = terms.repeat(characters_of(terms, pattern), 0, UNBOUNDED)
     others = [part for part in others if not terms.is_empty(terms.without(runs, part))]
     if others and isinstance(pattern, Repeat) and isinstance(pattern.body, Chars):
         pattern = terms.sized(runs, pattern.least, pattern.most)
     return terms.intersection([pattern, *others])
-
-
-def _characters(terms: Terms, term: Term) -> Term:
-    """One character out of a set that holds all those of `term`."""
-    found: list[Term] = []
-    seen = {term.id}
-    pending = [term]
-    while pending:
-        part = pending.pop()
-        if isinstance(part, Concat):
-            inner = [part.head, part.tail]
-        elif isinstance(part, Union):
-            inner = list(part.options)
-        elif isinstance(part, Repeat):
-            inner = [part.body]
-        elif isinstance(part, Chars) or part is terms.empty:
-            found.append(part if isinstance(part, Chars) else terms.nothing)
-            continue
-        else:
-            return terms.any_char
-        pending.extend([each for each in inner if each.id not in seen])
-        seen.update([each.id for each in inner])
-    return terms.union(found)
