@@ -16,7 +16,7 @@ import maskwright as mw
 FIRST_SEED = int(os.environ.get("MASKWRIGHT_FIRST_SEED", "0"))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("MASKWRIGHT_SEEDS", "30" if mw.COMPILED else "6")))
 CROSSING_TOKENS = (
-    '", ": ":" "," ","" "a "a" a" ab ab" b": "a": "} "] },{ },{" ],[ ,"a ,"a" 1,1 0,0] 1} 1]] :1,"a" a":1 \\u0061 \\u006'
+    '", ": ":" "," ","" ","a" ","b "a "a" a" ab ab" b": "a": "} "] },{ },{" ],[ ,"a ,"a" 1,1 0,0] 1} 1]] :1,"a" a":1 \\u0061 \\u006'
     " 1.0 10 null true ,true false} ,[ ,{"
 )
 VOCABULARY = tiny_vocabulary(string.ascii_lowercase + '"\\{}[],:0123456789.-', 0, [text.encode() for text in CROSSING_TOKENS.split()])
@@ -29,6 +29,8 @@ SCALARS = [
     ({"type": "string", "pattern": "^[ab]*$", "maxLength": 1}, ["", "a", "b"]),
     ({"type": "string", "pattern": "^(a|ab|b+)$"}, ["a", "ab", "b", "bb"]),
     ({"type": "string", "pattern": "^a*$"}, ["", "a", "aa"]),
+    ({"type": "string", "maxLength": 2}, ["", "a", "b", "x", "xy", ","]),
+    ({"type": "string"}, ["", "a", "b", "x", ","]),
     ({"type": "integer"}, [0, 1, 10]),
 ]
 
@@ -147,6 +149,18 @@ def test_masks_agree_with_single_bytes(seed):
     _, constraint, _ = unique_array(rng, key_order=rng.choice(["any", "declared"]))
     if constraint is not None:
         check_masks(constraint, ByteByByte(constraint), seed, walks=2, steps=50)
+
+
+@pytest.mark.parametrize("items", [{}, {"type": "string"}, {"type": "string", "pattern": "^(a|b|[x-z]{3})$"}])
+@pytest.mark.parametrize("last", ["", "a", "b", "xyz", "\\u0061"])
+def test_tokens_that_reach_into_the_next_string_see_the_last_one(items, last):
+    constraint = compiled(mw.JsonSchema({"items": items, "uniqueItems": True}, whitespace="compact"), VOCABULARY)
+    reference = ByteByByte(constraint)
+    matcher = constraint.matcher()
+    text = f'["zzz","{last}'.encode()
+    assert all(map(matcher.accept, VOCABULARY.encode(text)))
+    fitting = {id for id, token in enumerate(VOCABULARY.tokens) if token and reference.is_prefix(text + token)}
+    assert allowed(matcher) == fitting
 
 
 @pytest.mark.parametrize("seed", SEEDS)

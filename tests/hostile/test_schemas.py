@@ -603,7 +603,7 @@ def a_lone_surrogate_as_a_const_and_a_key():
 
 @hostile
 def lone_surrogates_as_unique_items():
-    schema = {"items": {"anyOf": [{"enum": ["\ud800", "\udc00"]}, STRING]}, "uniqueItems": True}
+    schema = {"items": {"anyOf": [{"enum": ["\ud800", "\udc00"]}, STRING | {"pattern": "^a"}]}, "uniqueItems": True}
     return values("works", schema, [["\ud800", "a", "\udc00"]], [["\ud800", "a", "\ud800"]])
 
 

@@ -76,11 +76,11 @@ def _count_scalars(solver: Solver, values: Values) -> int:
     strings = values.strings
     if solver.can_write(b'"'):
         words = len([word for word in strings.words if solver.can_write_string(word)])
-        count += max(_count_texts(solver.algebra.terms, strings.term, False) - len(strings.barred), words)
+        count += max(count_texts(solver.algebra.terms, strings.term, False) - len(strings.barred), words)
     numbers = values.numbers
     if numbers is not NO_NUMBERS and not any(_is_tiny(edge) for edge in numbers.edges):
         terms = solver.arena.text.terms
-        count += _count_texts(terms, number_term(terms, numbers), True)
+        count += count_texts(terms, number_term(terms, numbers), True)
     return count
 
 
@@ -88,8 +88,9 @@ def _is_tiny(number: Number) -> bool:
     return not isinstance(number, int) and -_NEAR_UNDERFLOW < number < _NEAR_UNDERFLOW
 
 
-def _count_texts(terms: Terms, term: Term, is_number: bool) -> int:
+def count_texts(terms: Terms, term: Term, is_number: bool) -> int:
     """Along one path of moves, where each character of a move makes another value."""
+    terms.meter.spend(8)
     count = 0 if terms.is_empty(term) else 1
     for _ in range(_DISTINCT_DIGITS if is_number else _STEPS):
         widest = 0

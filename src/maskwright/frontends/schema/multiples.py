@@ -71,7 +71,7 @@ def negated(rule: Rule, meter: Meter) -> Rule:
 
 
 def _meet(left: Grid, right: Grid, meter: Meter) -> Grid:
-    meter.spend(2 + len(left[1]) * len(right[1]) + len(left[1]) + len(right[1]))
+    meter.spend(2 + (len(left[1]) + len(right[1])) * (4 + len(left[1]) + len(right[1])) // 8)
     step = _common_multiple(left[0], right[0]) if left[0] and right[0] else left[0] or right[0]
     avoided: list[Number] = []
     for candidate in sorted(left[1] + right[1]):
@@ -95,7 +95,7 @@ def _simplified(grids: list[Grid], meter: Meter) -> Rule:
     """Without the grids that are empty or lie within another."""
     kept: list[Grid] = []
     for grid in grids:
-        meter.spend((1 + len(grid[1])) * weight(kept))
+        meter.spend(1 + ((1 + len(grid[1])) * weight(kept) >> 3))
         if (not grid[0] or on_grid(0, grid[1], grid[0])) and not any(_covers(other, grid) for other in kept):
             kept = [other for other in kept if not _covers(grid, other)]
             kept.append(grid)

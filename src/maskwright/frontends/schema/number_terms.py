@@ -149,7 +149,7 @@ def _span_term(terms: Terms, span: _Span, plain: bool) -> Term:
     key = ("span", edge_key(span.low), span.low_open, high, span.high_open, span.step, span.avoided, plain)
     found = terms.named.get(key)
     if found is None:
-        terms.meter.spend(20)
+        terms.meter.spend(20 if isinstance(span.low, int) and span.low < SAFE_INTEGER else 120)
         # Large bounds fall differently among integers and among doubles, so that each gets its own term.
         apart = plain or span.low >= SAFE_INTEGER or (span.high is not None and span.high > SAFE_INTEGER)
         options = _plain_forms(terms, span) if apart else []

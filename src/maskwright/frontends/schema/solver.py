@@ -63,6 +63,7 @@ class Solver:
 
     def machine(self, shape: Shape) -> Machine:
         if shape.machine is None:
+            self.algebra.meter.spend(16)  # with the grammar that is made for it
             if isinstance(shape, ObjectShape):
                 shape.machine = ObjectMachine(self, shape)
             else:

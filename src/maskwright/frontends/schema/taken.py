@@ -40,7 +40,7 @@ class Taken(Reflection):
     def outline(self) -> Expr:
         """Values of one pool are interchangeable, so which was taken matters only inside the next member."""
         if self._outline is None:
-            self._outline = self.text.after_taking(self.member, _RestOutline(self))
+            self._outline = self.text.after_taking(self.member, RestOutline(self))
         return self._outline
 
     def position(self) -> Position:
@@ -67,7 +67,7 @@ class _RestAfter(Lazy):
         return self.taken.text.rest(self.taken.position(), self.taken.history.add(self.value))
 
 
-class _RestOutline(Lazy):
+class RestOutline(Lazy):
     def __init__(self, taken: Taken) -> None:
         super().__init__()
         self.taken = taken
@@ -76,8 +76,11 @@ class _RestOutline(Lazy):
         text = self.taken.text
         position = self.taken.position()
         members = [member for member in text.machine.members(position) if text.machine.is_live(member)]
-        more = start_of_member(text, members, _NextMember(self.taken, members)) if members else NEVER
+        more = self.start_of_member(members) if members else NEVER
         return either([more, text.marks.close]) if text.machine.can_end(position) else more
+
+    def start_of_member(self, members: list[Position]) -> Expr:
+        return start_of_member(self.taken.text, members, NextMember(self.taken, members))
 
     def shortest(self) -> Expr:
         text = self.taken.text
@@ -87,7 +90,7 @@ class _RestOutline(Lazy):
         return sequence(text.marks.comma, sequence(text.lead(), self.taken.costliest(member)))
 
 
-class _NextMember(Undecided):
+class NextMember(Undecided):
     def __init__(self, taken: Taken, members: list[Position]) -> None:
         super().__init__()
         self.taken = taken

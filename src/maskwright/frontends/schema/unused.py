@@ -16,7 +16,7 @@ from maskwright.engine.parser import Parser
 from maskwright.engine.regular import literal_set
 from maskwright.errors import ConstraintError
 from maskwright.frontends.schema.algebra import Leaf, Schema
-from maskwright.frontends.schema.capacity import capacity
+from maskwright.frontends.schema.capacity import capacity, count_texts
 from maskwright.frontends.schema.constants import all_but, constant
 from maskwright.frontends.schema.difference import narrowed
 from maskwright.frontends.schema.history import NOTHING_USED, Fold, History
@@ -47,17 +47,31 @@ class Unused:
         self._lookalikes: dict[Machine, Lookalikes | None] = {}
         self._texts: dict[tuple[Machine, int], Text] = {}
         self._alone: dict[Shape, Schema] = {}
+        self._counts: dict[Term, int] = {}
         self._costs: Costs | None = None
 
     def value(self, schema: Schema, depth: int, history: History) -> Expr:
         """A value of a satisfiable schema; NEVER if `history` has them all."""
         if history.size == 0:
             return self.grammar.value(schema, depth)
+        return either([self._string(schema, history), self.all_but_strings(schema, depth, history)])
+
+    def all_but_strings(self, schema: Schema, depth: int, history: History) -> Expr:
         self.algebra.meter.spend(4)
         values = self.algebra.values(schema)
         options = [self.arena.short_literal(text) for text in self.leftovers.atoms(values, history)]
         containers = [self._container(shape, depth, history) for shape in values.arrays + values.objects]
-        return either([self._string(schema, history), self._number(values, history), *options, *containers])
+        return either([self._number(values, history), *options, *containers])
+
+    def count_strings(self, strings: StringSet) -> int:
+        """A lower bound on the texts of their term."""
+        found = self._counts.get(strings.term)
+        if found is None:
+            is_writable = self.solver.can_write(b'"')
+            found = self._counts[strings.term] = (
+                count_texts(self.algebra.terms, strings.term, False) if is_writable else 0
+            )
+        return found
 
     def string_but(self, strings: StringSet, history: History) -> Expr:
         """What follows the opening quote, without the constants. `history.words` must hold the barred strings."""
@@ -106,8 +120,7 @@ class Unused:
         if values.strings.is_void(self.algebra.terms) or not self.solver.can_write(b'"'):
             return NEVER
         rest = _RestOfString(self, values.strings, history)
-        is_all = values.atoms == 0 and values.numbers is NO_NUMBERS and not values.has_containers()
-        is_some_left = is_all and history.size < capacity(self.solver, schema)
+        is_some_left = history.size + len(values.strings.barred) < self.count_strings(values.strings)
         return sequence(self.grammar.quote, rest if is_some_left else rest.expand())
 
     def rest_of_string(self, strings: StringSet, history: History) -> Expr:
@@ -139,6 +152,8 @@ class Unused:
         if machine is None:
             return NEVER
         used = _of_kind(shape, history)
+        if used.size == 0:
+            return self.grammar.value(self._only(shape), depth)
         lookalikes = self._follower(machine, used)
         if lookalikes is None:
             rest = self.algebra.values(all_but(self.algebra, self._only(shape), used.values()))
@@ -146,7 +161,7 @@ class Unused:
         text = self._texts.get((machine, depth))
         if text is None:
             text = self._texts[machine, depth] = self.grammar.text(machine, depth)
-        return unused_container(lookalikes, text, used) if used.size != 0 else text.whole()
+        return unused_container(lookalikes, text, used)
 
     def _first_container(self, schema: Schema, history: History) -> object:
         values = self.algebra.values(schema)
