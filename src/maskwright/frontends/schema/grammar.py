@@ -22,6 +22,7 @@ from maskwright.frontends.schema.shapes import Shape
 from maskwright.frontends.schema.solver import Solver
 from maskwright.frontends.schema.strings import StringSet, spell_string
 from maskwright.frontends.schema.taken import Taken
+from maskwright.frontends.schema.unique_items import unique_item
 from maskwright.frontends.schema.unused import Unused
 from maskwright.frontends.schema.values import Values
 
@@ -147,9 +148,7 @@ class Text:
         assert member.value is not None
         if member.pool == NO_SLOT:
             return sequence(self.plain_value(member), self.rest(self.machine.after(member), history))
-        history = history or self.blank_history()
-        item = self.grammar.unused.value(member.value, self.inner_depth, history)
-        return sequence(item, Taken(self, member, history))
+        return unique_item(self, member, history or self.blank_history())
 
     def plain_value(self, member: Position) -> Expr:
         assert member.value is not None
