@@ -282,5 +282,28 @@ def test_a_large_schema_is_not_expanded_for_its_first_mask():
         f"n{level}": {"properties": {key: {"$ref": f"#/$defs/n{level + 1}"} for key in "abc"}} for level in range(60)
     }
     spec = mw.JsonSchema({"$defs": levels | {"n60": {"type": "null"}}, "$ref": "#/$defs/n0"})
-    constraint = mw.Compiler(compiled(spec).vocabulary, limits=mw.Limits(compile_work=1000, step_work=200)).compile(spec)
+    constraint = mw.Compiler(compiled(spec).vocabulary, limits=mw.Limits(compile_work=1000, step_work=200)).compile(
+        spec
+    )
     assert accepts(constraint, '{"b": ' * 60 + "null" + "}" * 60)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_wide_object_offers_the_keys_that_may_come(seed):
+    rng = random.Random(seed)
+    names = [f"k{index}" for index in range(400)]
+    runs = [names] if seed < 4 else [names[:200], names[200:]]
+    required = rng.sample(names[150:], seed % 3)
+    parts = [{"properties": {name: name != "k7" for name in run}} for run in runs]
+    is_ordered = seed != 3
+    spec = mw.JsonSchema({"type": "object", "allOf": parts, "required": required}, "declared" if is_ordered else "any")
+    constraint = compiled(spec)
+    for _ in range(25):
+        keys = sorted({*required[rng.random() < 0.2 :], *rng.sample(names, 3), rng.choice(names[5:9])}, key=names.index)
+        keys.insert(rng.randint(0, len(keys)), keys.pop() if rng.random() < 0.7 else rng.choice(keys))
+        ranks = [[run.index(key) for key in keys if key in run] for run in runs]
+        is_valid = len(set(keys)) == len(keys) and "k7" not in keys and set(required) <= set(keys)
+        is_valid = is_valid and (not is_ordered or all(each == sorted(each) for each in ranks))
+        assert accepts(constraint, "{" + ", ".join(f'"{key}": 1' for key in [*keys, "k"]) + "}") == is_valid, keys
+    value = json.loads(random_text(constraint, rng, max_tokens=45, patience=1000))
+    assert set(required) <= set(value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -63,9 +64,10 @@ class ObjectMachine(Machine):
         self.names = tuple(self._slots)
         self._bit_work = len(self.names) >> 10  # of an operation on all their bits
         solver.algebra.meter.spend(2 + (len(self.names) >> 2) + len(shape.required) * (self._bit_work >> 4))
-        self._required = 0
+        self.required = 0
         for name in shape.required:
-            self._required |= 1 << self._slots[name]
+            self.required |= 1 << self._slots[name]
+        self.is_one_run = self._run_ends == (len(self.names),)
         self._last_named: list[Position | None] = [None] * len(self.names)
         self._pools: list[KeyPool] | None = None
         self._no_keys: History | None = None
@@ -84,7 +86,7 @@ class ObjectMachine(Machine):
     def _is_stray(self, name: str) -> bool:
         """Whether only something that the object must not be has named it."""
         shape = self.shape
-        if name in shape.named or self._required >> self._slots[name] & 1 != 0 or name in shape.mentioned:
+        if name in shape.named or self.required >> self._slots[name] & 1 != 0 or name in shape.mentioned:
             return False
         self.algebra.meter.spend(len(shape.patterns))
         return not any(self.algebra.terms.matches(pattern, name) for pattern in shape.patterns)
@@ -154,7 +156,7 @@ class ObjectMachine(Machine):
         return self.solver.can_write(b'{":}' if self.shape.required else b"{}")
 
     def can_end(self, position: Position) -> bool:
-        return self._required & ~position.progress == 0 and position.condition.holds_at_end
+        return self.required & ~position.progress == 0 and position.condition.holds_at_end
 
     def is_plain(self, position: Position) -> bool:
         return position.condition is TRUE
@@ -172,7 +174,7 @@ class ObjectMachine(Machine):
                 if closed >> slot & 1 == 0:
                     closed |= 1 << slot
                     members.append(self._named(closed, condition, position.used, slot))
-                    if self._required >> slot & 1 != 0:
+                    if self.required >> slot & 1 != 0:
                         break
                     if condition is not TRUE:
                         condition = self.conditions.without(condition, self.names[slot])
@@ -181,7 +183,29 @@ class ObjectMachine(Machine):
             if position.progress >> slot & 1 == 0:
                 members.append(self._named(position.progress | 1 << slot, position.condition, position.used, slot))
         self.algebra.meter.spend(len(members) * (1 + self._bit_work) >> 1)
-        return members + self._undeclared(position)
+        return members + self.undeclared(position)
+
+    def open_names(self, position: Position) -> int:
+        """The bits of the names that `members` would offer."""
+        self.algebra.meter.spend((1 + len(self._run_ends)) * (1 + self._bit_work))
+        unwritten = ~position.progress if self.solver.can_write(b'":') else 0
+        found = unwritten & (1 << len(self.names)) - (1 << self._first_free)
+        start = 0
+        for stop in self._run_ends:
+            run = unwritten & (1 << stop) - (1 << start)
+            due = run & self.required
+            found |= run & 2 * (due & -due) - 1  # up to the first required name; all, if there is none
+            start = stop
+        return found
+
+    def can_hold(self, slot: int) -> bool:
+        return self.solver.is_satisfiable(self._value(slot))
+
+    def plain_member(self, position: Position, slot: int) -> Position:
+        """One of `members`, at a position without a condition."""
+        run = bisect_right(self._run_ends, slot)
+        start = slot if run == len(self._run_ends) else self._run_ends[run - 1] if run > 0 else 0
+        return self._named(position.progress | (2 << slot) - (1 << start), TRUE, position.used, slot)
 
     def _named(self, closed: int, condition: Condition, used: tuple[int, ...], slot: int) -> Position:
         if condition is TRUE and not used:
@@ -198,10 +222,10 @@ class ObjectMachine(Machine):
             condition = self.conditions.after(condition, name, selected)
         return self.position(closed, condition, used, self._value(slot), slot, NO_SLOT)
 
-    def _undeclared(self, position: Position) -> list[Position]:
+    def undeclared(self, position: Position) -> list[Position]:
         members: list[Position] = []
         skipped = (1 << self._first_free) - 1 & ~position.progress
-        if skipped & self._required != 0 or not self.pools():
+        if skipped & self.required != 0 or not self.pools():
             return members
         condition = position.condition
         self.algebra.meter.spend(len(self.pools()) + (len(condition.keys) * (1 + self._bit_work) >> 3))
@@ -220,18 +244,18 @@ class ObjectMachine(Machine):
         condition = position.condition
         if not self.solver.can_write(b'":'):
             return []
-        relevant = (1 << len(self.names)) - 1 if condition.has_counts else self._required
+        relevant = (1 << len(self.names)) - 1 if condition.has_counts else self.required
         if not condition.has_counts:
             self.algebra.meter.spend(len(condition.keys) * (1 + self._bit_work) >> 3)
             for key in condition.keys:
                 relevant |= 1 << self._slots[str(key)]
         relevant &= ~position.progress
         if relevant == 0:
-            return self.changing(position, self._undeclared(position))
+            return self.changing(position, self.undeclared(position))
         bit = relevant & -relevant
         slot = bit.bit_length() - 1
         present = self._named(position.progress | bit, condition, position.used, slot)
-        if self._required & bit != 0:
+        if self.required & bit != 0:
             return [present]
         without = self.conditions.without(condition, self.names[slot])
         return [self.between(position.progress | bit, without, position.used), present]
