@@ -25,6 +25,7 @@ from maskwright.frontends.schema.taken import Taken
 from maskwright.frontends.schema.unique_items import unique_item
 from maskwright.frontends.schema.unused import Unused
 from maskwright.frontends.schema.values import Values
+from maskwright.frontends.schema.wide_objects import MANY_NAMES, WideObject
 
 _EXPLORED_DEPTH: Final = 16  # down to here, a budget compares all the ways to write a value
 
@@ -139,6 +140,10 @@ class Text:
         """What every member starts with."""
         return self.grammar.arena.literal(b"")
 
+    def members(self, position: Position, history: History | None) -> Expr:
+        machine = self.machine
+        return either([self.member(each, history) for each in machine.members(position) if machine.is_live(each)])
+
     def member(self, member: Position, history: History | None) -> Expr:
         """A member after its lead, and all that follows it."""
         return _Value(self, member, history)
@@ -190,12 +195,20 @@ class ObjectText(Text):
         self.object = machine
         self._members: dict[Position, Expr] = {}
         self._forgetting: ObjectText | None = None
+        self._wide: WideObject | None = None
 
     def blank_history(self) -> History:
         return self.object.no_keys()
 
     def lead(self) -> Expr:
         return self.grammar.quote
+
+    def members(self, position: Position, history: History | None) -> Expr:
+        if len(self.object.names) <= MANY_NAMES or history is not None or not self.can_read_keys_back():
+            return super().members(position, history)
+        if self._wide is None:
+            self._wide = WideObject(self)
+        return self._wide.members(position) or super().members(position, history)
 
     def member(self, member: Position, history: History | None) -> Expr:
         if history is not None:
@@ -281,8 +294,7 @@ class _Rest(Lazy):
     def build(self) -> Expr:
         text = self.text
         machine = text.machine
-        members = [text.member(each, self.history) for each in machine.members(self.position) if machine.is_live(each)]
-        more = sequence(self.separator, sequence(text.lead(), either(members)))
+        more = sequence(self.separator, sequence(text.lead(), text.members(self.position, self.history)))
         return either([more, self.close]) if machine.can_end(self.position) else more
 
     def shortest(self) -> Expr:
