@@ -33,6 +33,7 @@ def client():
         ({"guided_choice": ["é"]}, {"choice": ["é"]}),
         ({"guided_grammar": 'root ::= "a"'}, {"grammar": 'root ::= "a"'}),
         ({"structural_tag": {"a": 1}}, {"structural_tag": '{"a": 1}'}),
+        ({"structural_tag": "{}", "guided_whitespace_pattern": ""}, {"structural_tag": "{}", "whitespace_pattern": ""}),
         ({"guided_json": SCHEMA, "guided_whitespace_pattern": " ?"}, {"json": SCHEMA, "whitespace_pattern": " ?"}),
         ({"guided_regex": "a", "guided_decoding_backend": "xgrammar:disable-any-whitespace"}, {"regex": "a"}),
         (
