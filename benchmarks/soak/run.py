@@ -31,7 +31,7 @@ _SECONDS_TO_DRAIN: Final = 60
 
 
 @dataclass(frozen=True)
-class _Client:
+class Client:
     role: Literal["good", "hostile", "leaving"]
     order: Order
     leaving: Leaving | None = None
@@ -61,7 +61,7 @@ def run_soak(model: str, requests: int, clients: int, seed: int, log: Path, opti
         httpx.Client(base_url=address, timeout=600, limits=limits, trust_env=False) as http,
     ):
 
-        def act(client: _Client) -> Answer:
+        def act(client: Client) -> Answer:
             return send_and_leave(http, client.order, client.leaving) if client.leaving else send(http, client.order)
 
         started = time.perf_counter()
@@ -75,11 +75,11 @@ def run_soak(model: str, requests: int, clients: int, seed: int, log: Path, opti
     return soak
 
 
-def _plan(random: Random, requests: int) -> list[_Client]:
+def _plan(random: Random, requests: int) -> list[Client]:
     tenth = requests // 10
-    plan = [_Client("hostile", order) for order in hostile_orders(random, tenth)]
-    plan += [_Client("leaving", good_order(random), WAYS_TO_LEAVE[x % len(WAYS_TO_LEAVE)]) for x in range(tenth)]
-    plan += [_Client("good", good_order(random)) for _ in range(requests - 2 * tenth)]
+    plan = [Client("hostile", order) for order in hostile_orders(random, tenth)]
+    plan += [Client("leaving", good_order(random), WAYS_TO_LEAVE[x % len(WAYS_TO_LEAVE)]) for x in range(tenth)]
+    plan += [Client("good", good_order(random)) for _ in range(requests - 2 * tenth)]
     random.shuffle(plan)
     return plan
 
@@ -126,7 +126,7 @@ def _what_is_still_held(http: httpx.Client) -> list[str]:
         time.sleep(0.1)
 
 
-def _outcome(client: _Client, answer: Answer) -> str:
+def outcome_of(client: Client, answer: Answer) -> str:
     if client.role == "leaving":
         return "left"
     if answer.error is None:
@@ -139,11 +139,11 @@ def _outcome(client: _Client, answer: Answer) -> str:
     return "ended at a limit" if re.search("limit (step|sequence)_", answer.error) else "refused"
 
 
-def _judge_answers(plan: list[_Client], answers: list[Answer], soak: Soak) -> str:
+def _judge_answers(plan: list[Client], answers: list[Answer], soak: Soak) -> str:
     outcomes: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     seconds: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
     for client, answer in zip(plan, answers, strict=True):
-        key, outcome = (client.role, client.leaving or client.order.kind), _outcome(client, answer)
+        key, outcome = (client.role, client.leaving or client.order.kind), outcome_of(client, answer)
         outcomes[key][outcome] += 1
         seconds[key].append(answer.seconds)
         if outcome == "failed":

@@ -147,6 +147,12 @@ def test_a_body_of_millions_of_empty_arrays_is_refused_unread(client):
     assert complete(client, "a", user=[[]] * 400_000).status_code == 200
 
 
+def test_a_locked_server_lets_no_request_choose_a_peer(tiny_llm):
+    client = TestClient(create_app(tiny_llm, ServerSettings(is_backend_locked=True)))
+    assert complete(client, "a", guided_decoding_backend="guidance").json()["error"]["param"].endswith("backend")
+    assert complete(client, "a", guided_decoding_backend="auto:disable-any-whitespace").status_code == 200
+
+
 def test_the_openapi_document_describes_the_bodies(client):
     schemas = client.get("/openapi.json").json()["components"]["schemas"]
     assert all("guided_json" in schemas[name]["properties"] for name in ("ChatBody", "CompletionBody", "ResponseBody"))

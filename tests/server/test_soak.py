@@ -1,4 +1,19 @@
-from benchmarks.soak.run import run_soak
+from random import Random
+
+from benchmarks.soak.good import good_order
+from benchmarks.soak.hostile import hostile_orders
+from benchmarks.soak.run import Client, outcome_of, run_soak
+from benchmarks.soak.wire import Answer
+
+
+def test_a_wrong_answer_or_a_fault_fails_the_soak():
+    random = Random(0)
+    good = [Client("good", good_order(random)) for _ in range(100)]
+    hostile = [Client("hostile", order) for order in hostile_orders(random, 3)]
+    for client in good + hostile:
+        wrong = "" if client.order.kind == "free text" else "Free text."
+        answers = [Answer(200, text=wrong, ending="stop"), Answer(200, error="server_error: no"), Answer(429, error="")]
+        assert {outcome_of(client, answer) for answer in answers} == {"failed"}
 
 
 def test_a_short_soak_has_no_faults(tiny_model_folder, tmp_path):

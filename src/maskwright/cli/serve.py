@@ -32,6 +32,9 @@ def serve(
         list[str] | None, typer.Option(help="The name that requests use; repeat it. Default: MODEL.")
     ] = None,
     backend: options.BackendOption = "native",
+    lock_backend: Annotated[
+        bool, typer.Option("--lock-backend", help="Let no request choose another peer, which no limit would bound.")
+    ] = False,
     tool_format: Annotated[str, typer.Option("--tool-format", "--tool-call-parser", help=_TOOL_FORMAT_HELP)] = "auto",
     reasoning_parser: Annotated[str | None, typer.Option(help=f"{', '.join(REASONING_FORMATS)}.")] = None,
     chat_template: Annotated[str | None, typer.Option(metavar="FILE", help="Replaces the model's own.")] = None,
@@ -73,6 +76,7 @@ def serve(
         chat_template=None if chat_template is None else options.read_text(chat_template),
         tool_format=tool_format,
         reasoning_parser=reasoning_parser,
+        is_backend_locked=lock_backend,
         max_body_bytes=max_body_bytes,
         max_num_seqs=max_num_seqs,
         max_queue_size=max_queue_size,

@@ -57,18 +57,18 @@ def _add_generation_routes(app: FastAPI, service: Service) -> None:
     @app.post("/v1/chat/completions", openapi_extra=_taking(ChatBody))
     async def create_chat_completion(request: Request) -> Response:
         body = await read_body(request, ChatBody)
-        return Reply(service, Job(body.model, body.stream, body.n, lambda: ChatWriter(body, chat, name)))
+        return Reply(service, Job(body, body.stream, body.n, lambda: ChatWriter(body, chat, name)))
 
     @app.post("/v1/completions", openapi_extra=_taking(CompletionBody))
     async def create_completion(request: Request) -> Response:
         body = await read_body(request, CompletionBody)
         sequences = body.n * len(body.prompts)
-        return Reply(service, Job(body.model, body.stream, sequences, lambda: CompletionWriter(body, llm, name)))
+        return Reply(service, Job(body, body.stream, sequences, lambda: CompletionWriter(body, llm, name)))
 
     @app.post("/v1/responses", openapi_extra=_taking(ResponseBody))
     async def create_response(request: Request) -> Response:
         body = await read_body(request, ResponseBody)
-        return Reply(service, Job(body.model, body.stream, 1, lambda: ResponseWriter(body, chat, name)))
+        return Reply(service, Job(body, body.stream, 1, lambda: ResponseWriter(body, chat, name)))
 
 
 def _taking(kind: type[Fields]) -> Json:

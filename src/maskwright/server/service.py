@@ -8,14 +8,16 @@ from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
+from maskwright.backends.selection import parse_backend
 from maskwright.runtime.errors import GenerationError
 from maskwright.runtime.llm import LLM
 from maskwright.runtime.outputs import CompletionOutput, RequestOutput
 from maskwright.runtime.stream import Stream
 from maskwright.runtime.threads import run_in_thread
+from maskwright.server.api.constraint_fields import ConstraintFields
 from maskwright.server.api.writer import Writer
 from maskwright.server.chat.turn import ChatModel
-from maskwright.server.errors import ApiError
+from maskwright.server.errors import ApiError, blaming
 from maskwright.server.metrics import Metrics
 from maskwright.server.settings import ServerSettings
 
@@ -24,7 +26,7 @@ from maskwright.server.settings import ServerSettings
 class Job:
     """A request whose body has been read."""
 
-    model: str | None
+    body: ConstraintFields
     is_streamed: bool
     sequences: int
     prepare: Callable[[], Writer]  # blocks: it renders, tokenizes and compiles
@@ -80,6 +82,7 @@ class Service:
         self.model_names = settings.model_names or (llm.model_name,)
         self.metrics = Metrics(llm, lambda: self._admitted)
         self.send_seconds = settings.send_seconds
+        self._is_backend_locked = settings.is_backend_locked
         self._max_num_seqs = settings.max_num_seqs
         self._capacity = settings.max_num_seqs + settings.max_queue_size
         self._admitted = 0
@@ -94,7 +97,8 @@ class Service:
     async def run(self, job: Job) -> AsyncIterator[Run]:
         """Leaving the block aborts whatever still runs."""
         arrival_time = time.perf_counter()
-        self.check_model(job.model)
+        self.check_model(job.body.model)
+        self._check_backend(job.body.guided_decoding_backend)
         places = self._admit(job.sequences)
 
         def end(started: Future[Run]) -> None:
@@ -111,6 +115,13 @@ class Service:
         finally:
             # A compile cannot be stopped, so it keeps its place when its client leaves: that bounds the threads.
             starting.add_done_callback(end)
+
+    def _check_backend(self, asked: str | None) -> None:
+        param, own = "guided_decoding_backend", self.llm.compiler.backend
+        with blaming(param):
+            name = parse_backend(own if asked is None else asked).name
+        if self._is_backend_locked and name not in ("native", parse_backend(own).name):
+            raise ApiError(f"{name} cannot be chosen: this server was started with --lock-backend", param)
 
     def _admit(self, sequences: int) -> int:
         if sequences > self._capacity:

@@ -10,6 +10,7 @@ class ServerSettings:
     chat_template: str | None = None
     tool_format: str = "auto"
     reasoning_parser: str | None = None
+    is_backend_locked: bool = False
     max_body_bytes: int = 8 << 20
     max_num_seqs: int = 64
     max_queue_size: int = 256  # sequences, beyond those that fit into a step

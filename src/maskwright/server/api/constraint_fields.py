@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import Field, StrictBool
 
 from maskwright.backends.params import GuidedDecodingParams
-from maskwright.backends.selection import parse_backend
 from maskwright.server.api.fields import Fields, Items, SamplingFields
 from maskwright.server.errors import ApiError, blaming
 from maskwright.server.guidance import Guidance
@@ -110,8 +109,6 @@ class ConstraintFields(SamplingFields):
     def guidance(self, form: _Format | None, form_param: str = "response_format") -> Guidance:
         response_format = None if form is None else form.asked(form_param)
         backend = self.guided_decoding_backend
-        with blaming("guided_decoding_backend"):
-            parse_backend("native" if backend is None else backend)
         asked = [
             Asked(name, kind, value) for name, kind in _KINDS.items() if (value := getattr(self, name)) is not None
         ]

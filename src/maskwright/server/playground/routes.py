@@ -22,9 +22,9 @@ def add_playground(app: FastAPI, service: Service) -> None:
     @app.post("/playground/generate", include_in_schema=False)
     async def generate(request: Request) -> Response:
         body = await read_body(request, TracedBody)
-        return Reply(service, Job(body.model, True, body.n, lambda: TraceWriter(body, service.chat, name)))
+        return Reply(service, Job(body, True, body.n, lambda: TraceWriter(body, service.chat, name)))
 
     @app.post("/playground/check", include_in_schema=False)
     async def check(request: Request) -> Response:
         body = await read_body(request, CheckBody)
-        return Reply(service, Job(body.model, False, 1, lambda: CheckWriter(body, service.llm.compiler, name)))
+        return Reply(service, Job(body, False, 1, lambda: CheckWriter(body, service.llm.compiler, name)))
