@@ -59,7 +59,7 @@ class Costs:
                 found.append(expr)
             elif expr.id not in seen and expr.id not in self._of_exprs:
                 seen.add(expr.id)
-                self.arena.meter.spend(8)  # most are built here
+                self.arena.meter.spend(24 if isinstance(expr, Lazy) else 5)  # most are built here
                 if isinstance(expr, Lexeme):
                     rest = expr.completion(self.arena)
                     self._of_exprs[expr.id] = self.arena.token_count(rest) if isinstance(rest, bytes) else 1

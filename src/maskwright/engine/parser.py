@@ -102,6 +102,7 @@ class Parser:
     def _new_frame(self, expr: Expr, parent: Frame | None, members: tuple[Frame, ...]) -> Frame:
         self._newest = Frame(self._count, expr, parent, members, self._newest)
         self._count += 1
+        self.arena.meter.charge(1)
         return self._newest
 
     def merge(self, frames: list[Frame]) -> Frame:
@@ -109,7 +110,9 @@ class Parser:
         if len(frames) == 1:
             return frames[0]
         by_top: dict[int, list[Frame]] = {}
-        for frame in _flatten(frames):
+        flat = _flatten(frames)
+        self.arena.meter.spend(1 + (len(flat) >> 1))
+        for frame in flat:
             by_top.setdefault(frame.expr.id, []).append(frame)
         merged: list[Frame] = []
         for group in by_top.values():
@@ -122,7 +125,7 @@ class Parser:
     def _union(self, members: list[Frame]) -> Frame:
         if len(members) == 1:
             return members[0]
-        self.arena.meter.spend(len(members) >> 2)
+        self.arena.meter.spend(len(members) >> 1)
         key = tuple(sorted([member.id for member in members]))
         found = self._unions.get(key)
         if found is None:
@@ -291,7 +294,7 @@ class _Closure:
                 self._add_thread(expr, parent)
                 return
             elif isinstance(expr, Alternatives):
-                self.parser.arena.meter.spend(len(expr.options) >> 2)
+                self.parser.arena.meter.spend(len(expr.options) >> 1)
                 self.parser.arena.meter.descend()
                 for option in expr.options:
                     self._enter(option, parent)
