@@ -79,7 +79,7 @@ class ArrayMachine(Machine):
         condition = position.condition
         if condition is not TRUE:
             self.algebra.meter.spend(len(self.selectors) >> 3)
-            selected = [selector for selector in self.selectors if selector.start <= index]
+            selected = frozenset([selector for selector in self.selectors if selector.start <= index])
             condition = self.conditions.after(condition, index, selected)
         item = self.shape.item(index)
         if not self.shape.unique:

@@ -98,6 +98,9 @@ class Conditions:
         self.anything = anything
         self.nothing = nothing
         self._interned: dict[tuple[object, ...], Condition] = {}
+        # A search meets the same parts in condition after condition.
+        self._without: dict[tuple[int, Key], Condition] = {}
+        self._after: dict[tuple[int, Key | None, frozenset[Selector]], Condition] = {}
 
     def _intern(self, key: tuple[object, ...], condition: Condition) -> Condition:
         self.meter.spend(1 + (len(condition.keys) >> 2))
@@ -119,7 +122,7 @@ class Conditions:
                 members[part.id] = part
         if len(members) < 2:
             return members.popitem()[1] if members else neutral
-        self.meter.spend(1 + (len(members) >> 2))
+        self.meter.spend(len(members) >> 3)
         key = (needs_all, frozenset(members))
         return self._interned.get(key) or self._intern(key, Junction(needs_all, list(members.values())))
 
@@ -160,21 +163,33 @@ class Conditions:
         if key not in condition.keys:
             return condition
         if isinstance(condition, Junction):
-            return self._with_parts(condition, [self.without(part, key) for part in condition.parts])
+            found = self._without.get((condition.id, key))
+            if found is None:
+                parts = [self.without(part, key) for part in condition.parts]
+                found = self._without[condition.id, key] = self._with_parts(condition, parts)
+            return found
         return TRUE if condition.holds_at_end else FALSE
 
-    def after(self, condition: Condition, key: Key | None, selected: list[Selector]) -> Condition:
+    def after(self, condition: Condition, key: Key | None, selected: frozenset[Selector]) -> Condition:
         """What is left after one more member, in terms of tests of its value."""
         if key not in condition.keys and not (condition.has_counts and selected):
             return condition
-        if isinstance(condition, Junction):
-            return self._with_parts(condition, [self.after(part, key, selected) for part in condition.parts])
         if isinstance(condition, Member):
             return self._test(condition.schema, condition.inside)
-        assert isinstance(condition, Count)
-        self.meter.spend(len(selected) >> 4)
-        if condition.selector not in selected:
+        if isinstance(condition, Count) and condition.selector not in selected:
             return condition
+        case = (condition.id, key, selected)
+        found = self._after.get(case)
+        if found is None:
+            if isinstance(condition, Junction):
+                found = self._with_parts(condition, [self.after(part, key, selected) for part in condition.parts])
+            else:
+                assert isinstance(condition, Count)
+                found = self._counting(condition)
+            self._after[case] = found
+        return found
+
+    def _counting(self, condition: Count) -> Condition:
         schema, inside, at_least = condition.schema, condition.inside, condition.at_least
         counted = self.count(condition.selector, schema, inside, at_least, condition.bound - 1)
         is_counted = self._test(schema, inside)
@@ -210,5 +225,5 @@ class Conditions:
                     pending.extend(part.parts[::-1])
                 else:
                     found.append(part)
-        self.meter.spend(len(seen) >> 2)
+        self.meter.spend(len(seen) >> 3)
         return found

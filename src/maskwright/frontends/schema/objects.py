@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class KeyPool:
     """Undeclared keys that nothing in the shape tells apart."""
 
-    def __init__(self, strings: StringSet, keys: Schema, value: Schema, selected: list[Selector]) -> None:
+    def __init__(self, strings: StringSet, keys: Schema, value: Schema, selected: frozenset[Selector]) -> None:
         self.term = strings.term
         self.strings = strings  # `term` without the names
         self.keys = keys
@@ -69,6 +69,7 @@ class ObjectMachine(Machine):
             self.required |= 1 << self._slots[name]
         self.is_one_run = self._run_ends == (len(self.names),)
         self._last_named: list[Position | None] = [None] * len(self.names)
+        self._selections: dict[int, frozenset[Selector]] = {}
         self._pools: list[KeyPool] | None = None
         self._no_keys: History | None = None
 
@@ -113,7 +114,7 @@ class ObjectMachine(Machine):
                 within = set(holding)
                 value = algebra.all_of([schema for rule_term, schema in rules if rule_term in within])
                 strings = StringSet(term, names)
-                selected = [selector for selector in self.selectors if selector.term in within]
+                selected = frozenset([selector for selector in self.selectors if selector.term in within])
                 pools.append(KeyPool(strings, algebra.scalars(0, NO_NUMBERS, strings), value, selected))
             self._pools = pools
         return self._pools
@@ -215,12 +216,18 @@ class ObjectMachine(Machine):
                 last = self._last_named[slot] = Position(closed, TRUE, used, self._value(slot), slot, NO_SLOT)
             return last
         if condition is not TRUE:
+            condition = self.conditions.after(condition, self.names[slot], self._selecting(slot))
+        return self.position(closed, condition, used, self._value(slot), slot, NO_SLOT)
+
+    def _selecting(self, slot: int) -> frozenset[Selector]:
+        found = self._selections.get(slot)
+        if found is None:
             name = self.names[slot]
             terms = self.algebra.terms
             terms.meter.spend(len(self.selectors) * (4 + len(name)) >> 3)
             selected = [each for each in self.selectors if name not in each.names and terms.matches(each.term, name)]
-            condition = self.conditions.after(condition, name, selected)
-        return self.position(closed, condition, used, self._value(slot), slot, NO_SLOT)
+            found = self._selections[slot] = frozenset(selected)
+        return found
 
     def undeclared(self, position: Position) -> list[Position]:
         members: list[Position] = []
