@@ -9,11 +9,18 @@ from tag_formats import TEXT, const, schema, sequence, tag, triggered
 pytestmark = pytest.mark.slow_interpreted
 
 CASES = []
+QUICK_CASES = []
 HOST = "some-long-label.of.a.host.name.in.an.example.org."
 PROSE = "the quick brown fox jumps over the lazy dog " * 50
 
 
 def hostile(make_case):
+    QUICK_CASES.append(make_case)
+    return costly(make_case)
+
+
+def costly(make_case):
+    """Left to `make hostile`: most of these run until a limit on work stops them."""
     CASES.append(make_case)
     return make_case
 
@@ -97,7 +104,7 @@ def regex_chinese_words_20000():
     )
 
 
-@hostile
+@costly
 def regex_distinct_optional_parts_20000():
     return case("regex", "either", "".join(han(index) + "?" for index in range(20_000)), [han(5) + han(900)], ["b"])
 
@@ -129,7 +136,7 @@ def regex_hostname():
 
 @hostile
 def regex_ambiguous_hostname():
-    return case("regex", "either", r"(?=.{1,255}$)(.{1,63}\.){1,127}", [HOST], [HOST * 6])
+    return case("regex", "works", r"(?=.{1,255}$)(.{1,63}\.){1,127}", [HOST], [HOST * 6])
 
 
 @hostile
@@ -148,7 +155,7 @@ def regex_lookaheads_20000():
     return case("regex", "either", "".join(f"(?!{index}x)" for index in range(20_000)) + r"\d+x", ["20000x"], ["7x"])
 
 
-@hostile
+@costly
 def regex_coprime_lookaheads():
     return case("regex", "either", "".join(f"(?=(a{{{n}}})+$)" for n in (7, 11, 13, 17, 19, 23, 29)) + "a+", [], ["a"])
 
@@ -159,12 +166,12 @@ def regex_lookbehinds_2000():
     return case("regex", "either", pattern, ["ba"], [han(7) + "a"])
 
 
-@hostile
+@costly
 def regex_word_boundaries_20000():
     return case("regex", "either", r"\b\w+\b " * 10_000, [], ["a b"])
 
 
-@hostile
+@costly
 def regex_anchors_100000():
     return case("regex", "either", "(^|$)" * 100_000 + "a", ["a"], ["b"])
 
@@ -186,7 +193,7 @@ def regex_conditionals_multiply():
     return case("regex", "either", pattern, ["c" * 40], ["c"])
 
 
-@hostile
+@costly
 def regex_atomic_options_20000():
     return case("regex", "either", "(?>" + "|".join(f"{index:05}" for index in range(20_000)) + ")", ["00007"], ["7"])
 
@@ -196,7 +203,7 @@ def regex_class_of_10_million():
     return case("regex", "either", "[" + "ab" * 5_000_000 + "]", ["a"], ["c"])
 
 
-@hostile
+@costly
 def regex_class_of_500000_ranges():
     members = "".join(chr(0x10000 + 2 * index) for index in range(500_000))
     return case("regex", "either", f"[{members}]+", [members[:20]], ["\U00010001"])
@@ -220,7 +227,7 @@ def regex_single_characters_100000():
     )
 
 
-@hostile
+@costly
 def regex_properties_2000():
     return case(
         "regex", "either", "".join(rf"\p{{L{' ' * (i % 50)}{'_' * (i // 50)}}}" for i in range(2000)), [], ["1"]
@@ -261,25 +268,25 @@ def gbnf_chain_of_30000_rules():
     return case("gbnf", "works", text, ["a" * 500 + "b"], ["ac"])
 
 
-@hostile
+@costly
 def gbnf_chain_of_30000_first_calls():
     text = "root ::= r0\n" + lines(30_000, 'r{i} ::= r{next} "a" | "b{i}"') + 'r30000 ::= "c"'
     return case("gbnf", "either", text, ["b2aa"], ["b2a"])
 
 
-@hostile
+@costly
 def gbnf_chain_of_30000_nullable_rules():
     text = "root ::= r0{2,9}\n" + lines(30_000, 'r{i} ::= r{next} "a"? | [b-c]') + "r30000 ::="
     return case("gbnf", "either", text, ["ba"], ["d"])
 
 
-@hostile
+@costly
 def gbnf_lazy_chain_of_30000_rules():
     text = "root[lazy] ::= r0\n" + lines(30_000, 'r{i} ::= "a" r{next} | "b"') + 'r30000 ::= "c"'
     return case("gbnf", "either", text, ["aab"], ["ac"])
 
 
-@hostile
+@costly
 def gbnf_left_cycle_of_10000_rules():
     text = "root ::= r0\n" + lines(10_000, 'r{i} ::= r{next} "a" | "b" r{i} "c" | "d"') + "r10000 ::= r0"
     return case("gbnf", "either", text, ["daa", "bdc"], ["a"])
@@ -298,7 +305,7 @@ def gbnf_doubling_rules():
     return case("gbnf", "works", text, [], ["a" * 300])
 
 
-@hostile
+@costly
 def gbnf_doubling_nullable_rules():
     text = "root ::= r0\n" + lines(60, "r{i} ::= r{next} r{next}") + 'r60 ::= "a"?'
     return case("gbnf", "either", text, ["a" * 10], ["b"])
@@ -316,13 +323,13 @@ def gbnf_options_100000():
     return case("gbnf", "works", text, ["item 99999"], ["item 100000"])
 
 
-@hostile
+@costly
 def gbnf_options_of_20000_rules():
     text = "root ::= " + " | ".join(f"r{index}" for index in range(20_000)) + "\n"
     return case("gbnf", "either", text + lines(20_000, 'r{i} ::= "{i}(" root? ")"'), ["7(19999())"], ["7("])
 
 
-@hostile
+@costly
 def gbnf_single_classes_100000():
     text = "root ::= " + " | ".join(f"[{chr(0x10000 + 4 * i)}{chr(0x10002 + 4 * i)}]" for i in range(100_000))
     return case("gbnf", "either", text, ["\U00010002"], ["a"])
@@ -333,7 +340,7 @@ def gbnf_sequence_of_a_million():
     return case("gbnf", "either", "root ::= " + "[ab] " * 1_000_000, [], ["ab"])
 
 
-@hostile
+@costly
 def gbnf_optional_parts_20000():
     return case("gbnf", "either", "root ::= (" + '"a"? "b"? ' * 10_000 + "){2,9}", ["abba"], ["c"])
 
@@ -358,7 +365,7 @@ def gbnf_blank_lines_30_million():
     return case("gbnf", "either", 'root ::= "a"' + "\n" * 30_000_000, ["a"], [""])
 
 
-@hostile
+@costly
 def gbnf_special_tokens_100000():
     return case("gbnf", "either", 'root ::= "' + "<|python_tag|>" * 100_000 + '"', [], ["a"])
 
@@ -397,13 +404,13 @@ def gbnf_left_recursion_for_50000():
     return case("gbnf", "works", text, ["1*2+" * 12_500 + "3"], ["1*2+"])
 
 
-@hostile
+@costly
 def gbnf_properties_2000():
     text = "root ::= " + "".join(rf"[\p{{L{' ' * (i % 50)}{'_' * (i // 50)}}}]" for i in range(2000))
     return case("gbnf", "either", text, [], ["1"])
 
 
-@hostile
+@costly
 def gbnf_negated_tokens_5000():
     return case("gbnf", "either", "root ::= " + " ".join(f"!<[{index}]>" for index in range(5000)), [], ["a"])
 
@@ -456,13 +463,13 @@ def lark_doubling_terminals_that_look_around():
     return case("lark", "either", text, [], ["aa"])
 
 
-@hostile
+@costly
 def lark_chain_of_30000_terminals():
     text = "start: T0\n" + lines(30_000, 'T{i}: "a" T{next}?') + 'T30000: "b"'
     return case("lark", "works", text, ["a" * 100], ["ab"])
 
 
-@hostile
+@costly
 def lark_chain_of_30000_lazy_terminals():
     text = "start: T0\n" + lines(30_000, 'T{i}: "a" T{next}') + "T30000: /.*?b/"
     return case("lark", "either", text, [], ["ab"])
@@ -529,7 +536,7 @@ def lark_ignored_terminals_5000():
     return case("lark", "works", text, ["a#7;#4999;a"], ["a#5000;"])
 
 
-@hostile
+@costly
 def lark_schemas_20000():
     text = "start: " + " | ".join(f'%json {{"const": {index}}}' for index in range(20_000))
     return case("lark", "either", text, ["19999"], ["20000"])
@@ -551,7 +558,7 @@ def lark_substrings_of_20_million_characters():
     return case("lark", "either", "start: %regex " + json.dumps({"substring_words": "a " * 10_000_000}), ["a a"], ["b"])
 
 
-@hostile
+@costly
 def lark_long_suffix():
     text = f'start: text "!"\ntext[suffix="{"a" * 999}"]: /.*/'
     return case("lark", "either", text, ["b" + "a" * 999 + "!"], ["a" * 998 + "!"])
@@ -566,7 +573,7 @@ def lark_huge_limits():
 # Choices.
 
 
-@hostile
+@costly
 def choice_of_a_million():
     return case("choice", "works", [f"option {index}" for index in range(1_000_000)], ["option 999999"], ["option "])
 
@@ -660,7 +667,7 @@ def tags_100000_deep():
     return case("structural_tag", "refuse", text)
 
 
-@hostile
+@costly
 def tag_repeats_190_deep():
     form = nested(190, const("a"), lambda inner: {"type": "repeat", "min": 0, "max": 3, "content": inner})
     return tag_case("either", form, ["aaaa"], ["b"])
@@ -677,7 +684,7 @@ def tag_repeats_of_free_text():
     return tag_case("either", {"type": "repeat", "min": 2, "max": 1_000_000, "content": TEXT}, [PROSE[:300]])
 
 
-@hostile
+@costly
 def tag_sequence_of_200000():
     return tag_case("either", sequence(*[const("ab")] * 200_000), [], ["abab"])
 
@@ -693,12 +700,12 @@ def tag_with_20000_token_sets():
     return tag_case("either", sequence(*elements), [], ["a"])
 
 
-@hostile
+@costly
 def tag_with_a_million_excluded_tokens():
     return tag_case("either", {"type": "any_tokens", "exclude_tokens": ["x"] * 1_000_000}, ["a"], ["x"])
 
 
-@hostile
+@costly
 def tag_with_huge_whitespace():
     return tag_case(
         "either", schema({"type": "array"}, max_whitespace_cnt=2**31 - 1), ["[" + " " * 5000 + "1]"], ["[,"]
@@ -717,6 +724,6 @@ def tag_with_a_lone_surrogate():
     return tag_case("refuse", tag("\ud800", TEXT, "."))
 
 
-@pytest.mark.parametrize("make_case", CASES)
+@pytest.mark.parametrize("make_case", QUICK_CASES)
 def test_gets_what_it_is_owed(make_case, llama3_vocabulary):
     check(llama3_vocabulary, make_case())
