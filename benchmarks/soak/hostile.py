@@ -100,7 +100,7 @@ def _oversize_body(random: Random) -> Order:
 @cache
 def _large_body(number: int) -> bytes:
     """Past the limit, or just within it and slow to read."""
-    value = ["a" * _BODY_BYTES, [[]] * (_BODY_BYTES // 3 - 20), [[1, 2, 3, 4, 5, 6, 7]] * (_BODY_BYTES // 17)][number]
+    value = ["a" * _BODY_BYTES, [[]] * (_BODY_BYTES // 3 - 20), [[10**7] * 7] * (_BODY_BYTES // 66)][number]
     return json.dumps({"prompt": value}, separators=(",", ":")).encode()
 
 

@@ -69,7 +69,9 @@ def run_soak(model: str, requests: int, clients: int, seed: int, log: Path, opti
             answers = list(tqdm(pool.map(act, plan), total=requests, unit="request", disable=None))
         seconds = time.perf_counter() - started
         soak = Soak(faults=_what_is_still_held(http))
-    soak.faults += [f"the log has: {line[:200]}" for line in re.findall(f".*(?:ERROR|{SECRET}).*", log.read_text())]
+    soak.faults += [
+        f"the log has: {line[:200]}" for line in re.findall(f".*(?:ERROR|Traceback|{SECRET}).*", log.read_text())
+    ]
     title = f"# Soak: {model}, {requests:,} requests from {clients} clients, {seconds:.0f} s"
     soak.report = "\n\n".join([title, _judge_answers(plan, answers, soak), _judge_samples(samples, soak)])
     return soak

@@ -141,10 +141,10 @@ def test_a_request_cannot_have_the_allowance_of_work_many_times_over(client, tin
     assert tiny_llm.compiler.misses <= misses + 2
 
 
-def test_a_body_of_millions_of_empty_arrays_is_refused_unread(client):
-    reply = complete(client, "a", user=[[]] * 600_000)
+def test_a_body_of_a_great_many_tiny_values_is_refused_unread(client):
+    reply = complete(client, "a", user=[[]] * 260_000)
     assert (reply.status_code, "opening brackets" in reply.json()["error"]["message"]) == (400, True)
-    assert complete(client, "a", user=[[]] * 400_000).status_code == 200
+    assert complete(client, "a", user=[[]] * 240_000).status_code == 200
 
 
 def test_a_locked_server_lets_no_request_choose_a_peer(tiny_llm):

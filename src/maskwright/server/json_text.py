@@ -7,17 +7,17 @@ from typing import Any, Final
 from maskwright.limits import MAX_NESTING
 
 _MOST_LEVELS: Final = 2 * MAX_NESTING + 20  # a schema takes two for each of its own; Python's json takes about 950
-# The parser holds the GIL, and takes a second for 8 MiB of empty arrays. No real text of that size is as dense.
-_BRACKETS_IN_ANY_TEXT: Final = 500_000
-_LEAST_BYTES_PER_BRACKET: Final = 16
+# The parser holds the GIL, and takes a second for 8 MiB of tiny values. No real text of that size is as dense.
+_VALUES_IN_ANY_TEXT: Final = 500_000
+_LEAST_BYTES_PER_VALUE: Final = 8
 _TOO_DEEP: Final = f"it nests more than {_MOST_LEVELS} levels deep"
 
 
 def read_json(text: bytes) -> Any:
     """Raises ValueError."""
     brackets = text.count(b"[") + text.count(b"{")
-    if brackets > (most := max(_BRACKETS_IN_ANY_TEXT, len(text) // _LEAST_BYTES_PER_BRACKET)):
-        raise ValueError(f"it has more than {most:,} opening brackets")
+    if brackets + text.count(b",") > (most := max(_VALUES_IN_ANY_TEXT, len(text) // _LEAST_BYTES_PER_VALUE)):
+        raise ValueError(f"it has more than {most:,} commas and opening brackets")
     try:
         value = json.loads(text, parse_float=_finite, parse_constant=_finite)
     except RecursionError:
