@@ -16,10 +16,12 @@ import maskwright as mw
 FIRST_SEED = int(os.environ.get("MASKWRIGHT_FIRST_SEED", "0"))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("MASKWRIGHT_SEEDS", "30" if mw.COMPILED else "6")))
 CROSSING_TOKENS = (
-    '", ": ":" "," ","" ","a" ","b "a "a" a" ab ab" b": "a": "} "] },{ },{" ],[ ,"a ,"a" 1,1 0,0] 1} 1]] :1,"a" a":1 \\u0061 \\u006'
-    " 1.0 10 null true ,true false} ,[ ,{"
+    '", ": ":" "," ","" ","a" ","b "a "a" a" ab ab" b": "a": "} "] },{ },{" ],[ ,"a ,"a" 1,1 0,0] 1} 1]]'
+    ' :1,"a" a":1 \\u0061 \\u006 1.0 10 null true ,true false} ,[ ,{'
 )
-VOCABULARY = tiny_vocabulary(string.ascii_lowercase + '"\\{}[],:0123456789.-', 0, [text.encode() for text in CROSSING_TOKENS.split()])
+VOCABULARY = tiny_vocabulary(
+    string.ascii_lowercase + '"\\{}[],:0123456789.-', 0, [text.encode() for text in CROSSING_TOKENS.split()]
+)
 SCALARS = [
     ({"type": "boolean"}, [True, False]),
     ({"const": 1}, [1]),
@@ -51,7 +53,9 @@ def small_schema(rng, depth):
         return {"anyOf": [first, second]}, lambda: rng.choice([draw_first, draw_second])()
     if kind < 0.55:
         schema = {"type": "array", "prefixItems": [first], "items": second, "minItems": rng.randint(0, 2)}
-        schema |= rng.choice([{"maxItems": 2}, {"maxItems": 2}, {}, {"maxItems": 2, "uniqueItems": True}, {"uniqueItems": True}])
+        schema |= rng.choice(
+            [{"maxItems": 2}, {"maxItems": 2}, {}, {"maxItems": 2, "uniqueItems": True}, {"uniqueItems": True}]
+        )
         return schema, lambda: [draw_first(), draw_second(), draw_second()][: rng.choice([0, 1, 2, 2, 3])]
     schema = {
         "type": "object",
@@ -220,3 +224,36 @@ def test_a_budget_spells_draft_4_integers_without_an_exponent():
     schema = {"$schema": "http://json-schema.org/draft-04/schema#", "type": "array", "items": items}
     constraint = compiled(mw.JsonSchema(schema | {"uniqueItems": True, "minItems": 2}, whitespace="compact"))
     assert sorted(json.loads(random_text(constraint, random.Random(0), max_tokens=13))) == [9999, 10000]
+
+
+def test_sets_of_sets_never_run_out():
+    constraint = compiled(mw.JsonSchema({"type": "array", "items": {"$ref": "#"}, "uniqueItems": True}))
+    ordinals = [[]]
+    for _ in range(7):
+        ordinals.append(ordinals.copy())
+    assert accepts(constraint, json.dumps(ordinals))
+    assert not accepts(constraint, json.dumps([*ordinals, ordinals[4]]))
+
+
+ROOT = {"$ref": "#"}
+OPERANDS = {"type": "array", "items": ROOT, "uniqueItems": True, "minItems": 2}
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"type": "array", "uniqueItems": True, "prefixItems": [{"anyOf": [ROOT, {"const": 1}]}], "minItems": 3},
+        {"type": "array", "uniqueItems": True, "prefixItems": [ROOT, {"const": []}, ROOT], "items": {"const": 1}},
+        {
+            "anyOf": [
+                {"type": "object", "properties": {"all": OPERANDS}, "required": ["all"]},
+                {"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]},
+            ]
+        },
+    ],
+)
+def test_budgets_close_unique_items_that_hold_themselves(schema):
+    constraint = compiled(mw.JsonSchema(schema, whitespace="compact", close_objects=True))
+    rng = random.Random(0)
+    for _ in range(4):
+        assert first_error(schema, greedy_text(constraint, rng, 60)) is None

@@ -1,10 +1,13 @@
 """Schemas that are too big, too deep, too tangled or malformed. A case with a `size` can be made at any size."""
 
+import inspect
 import json
 from decimal import Decimal
 
 import pytest
-from hostile.harness import case, check
+from hostile.harness import OWED, case, verdict
+
+import maskwright as mw
 
 pytestmark = pytest.mark.slow_interpreted
 
@@ -492,7 +495,10 @@ def many_overlapping_pattern_properties():
 
 @hostile
 def many_properties_under_many_patterns():
-    schema = {"properties": dict.fromkeys(names(20_000), True), "patternProperties": dict.fromkeys(names(2000), INTEGER)}
+    schema = {
+        "properties": dict.fromkeys(names(20_000), True),
+        "patternProperties": dict.fromkeys(names(2000), INTEGER),
+    }
     return values("either", schema, [], [{"key_7": "1"}])
 
 
@@ -697,4 +703,8 @@ def one_long_unique_item(size=3000):
 
 @pytest.mark.parametrize("make_case", CASES)
 def test_gets_what_it_is_owed(make_case, llama3_vocabulary):
-    check(llama3_vocabulary, make_case())
+    """At a tenth of the size, and of the work where a refusal will do. `make hostile` runs them in full."""
+    size = inspect.signature(make_case).parameters.get("size")
+    made = make_case() if size is None else make_case(size.default // 10)
+    limits = mw.Limits() if made["expect"] == "works" else mw.Limits(compile_work=150_000, step_work=150_000)
+    assert verdict(mw.Compiler(llama3_vocabulary, limits=limits), made) in OWED[made["expect"]]

@@ -85,10 +85,11 @@ class ArrayMachine(Machine):
         if not self.shape.unique:
             return [self.position(following, condition, (), item, NO_SLOT, NO_SLOT)]
         members: list[Position] = []
+        is_needed = index < _FEW_ITEMS and not self.can_end(position)
         self.algebra.meter.spend(len(self._pools))
         for slot, pool in enumerate(self._pools):
             value = self.algebra.both(pool, item)
-            used = None if value is self.algebra.nothing else self.take(position.used, slot)
+            used = None if value is self.algebra.nothing else self.take(position.used, slot, is_needed)
             if used is not None:
                 members.append(self.position(following, condition, used, value, NO_SLOT, slot))
         return members

@@ -24,10 +24,14 @@ _NEAR_UNDERFLOW: Final = Fraction(1, 10**290)  # where that no longer holds
 _DIGITS: Final = (0x30, 0x3A)
 
 
-def capacity(solver: Solver, schema: Schema) -> int:
-    """A lower bound, of at most PLENTY."""
+def capacity(solver: Solver, schema: Schema, holders: set[object] | None = None) -> int:
+    """A lower bound, of at most PLENTY. `holders` are known to hold any value of `schema`, however deep."""
+    if holders is not None and schema in holders:  # each of its values then makes a larger one
+        return PLENTY
     if schema.capacity < 0:
-        schema.capacity = 0  # for a schema that holds itself
+        schema.capacity = 0  # for a search that comes back to it
+        holders = holders or set()
+        holders.add(schema)
         meter = solver.algebra.meter
         meter.descend()
         values = solver.algebra.values(schema)
@@ -35,16 +39,17 @@ def capacity(solver: Solver, schema: Schema) -> int:
         for shape in values.arrays + values.objects:
             machine = solver.live_machine(shape) if count < PLENTY else None
             if machine is not None:
-                count = max(count, room(machine, machine.start))
+                count = max(count, room(machine, machine.start, holders))
         meter.ascend()
+        holders.remove(schema)
         schema.capacity = min(count, PLENTY)
     return schema.capacity
 
 
-def room(machine: Machine, start: Position) -> int:
+def room(machine: Machine, start: Position, holders: set[object] | None = None) -> int:
     """A lower bound on the ways to write one more member or several, and end. It follows one path."""
-    if start.room < 0:
-        start.room = 0
+    if start.room < 0 or holders:  # a holder may be met only from here
+        start.room = max(start.room, 0)
         position = start
         ways = 1  # to get to `position`
         for _ in range(_STEPS):
@@ -54,21 +59,21 @@ def room(machine: Machine, start: Position) -> int:
                 outcome = machine.next_of_witness(member) if machine.is_live(member) else None
                 if outcome is not None:
                     following = following or outcome
-                    start.room = max(start.room, min(ways * _choices(machine, outcome), PLENTY))
+                    start.room = max(start.room, min(ways * _choices(machine, outcome, holders), PLENTY))
                     if start.room == PLENTY:
                         return PLENTY
             if following is None:
                 break
-            ways *= _choices(machine, following)
+            ways *= _choices(machine, following, holders)
             position = machine.after(following)
     return start.room
 
 
-def _choices(machine: Machine, outcome: Position) -> int:
+def _choices(machine: Machine, outcome: Position, holders: set[object] | None) -> int:
     assert outcome.value is not None
     if outcome.pool == NO_SLOT:
-        return max(capacity(machine.solver, outcome.value), 1)
-    return PLENTY if capacity(machine.solver, machine.pool(outcome.pool)) == PLENTY else 1
+        return max(capacity(machine.solver, outcome.value, holders), 1)
+    return PLENTY if capacity(machine.solver, machine.pool(outcome.pool), holders) == PLENTY else 1
 
 
 def _count_scalars(solver: Solver, values: Values) -> int:

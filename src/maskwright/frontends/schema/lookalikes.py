@@ -162,12 +162,13 @@ class Lookalikes:
         return [step.value for step in steps]
 
     def first_steps(self, spot: Spot) -> list[Step]:
-        """One member or several, which end an unused container. There must be such."""
+        """One member or several, which end an unused container; none if there is no such."""
         steps: list[Step] = []
         is_last = False
         while not is_last:
             found = self._first_step(spot)
-            assert found is not None
+            if found is None:
+                return []
             step, is_last = found
             steps.append(step)
             spot = self.after(spot, step)

@@ -91,14 +91,14 @@ class Machine:
     def after(self, member: Position) -> Position:
         return self.between(member.progress, member.condition, member.used)
 
-    def take(self, used: tuple[int, ...], pool: int) -> tuple[int, ...] | None:
-        """The counts after one more value from a pool, or None if it has run out."""
+    def take(self, used: tuple[int, ...], pool: int, is_needed: bool = False) -> tuple[int, ...] | None:
+        """The counts after one more value from a pool, or None if it has run out. A witness may hold what is needed."""
         source = self.pool(pool)
         if self.solver.is_endless(source):
             return used
         counts = list(used) + [0] * (pool + 1 - len(used))
         counts[pool] += 1
-        return tuple(counts) if self.solver.has_distinct(source, counts[pool]) else None
+        return tuple(counts) if self.solver.has_distinct(source, counts[pool], is_needed) else None
 
     def outcomes(self, member: Position) -> list[Position]:
         """The live ways to decide all the tests of a member's value."""

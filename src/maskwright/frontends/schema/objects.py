@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from maskwright.automata.term import Term
 from maskwright.engine.exclusion import WordSet
@@ -18,6 +18,8 @@ from maskwright.frontends.schema.strings import StringSet
 
 if TYPE_CHECKING:
     from maskwright.frontends.schema.solver import Solver
+
+MANY_NAMES: Final = 128
 
 
 class KeyPool:
@@ -230,20 +232,23 @@ class ObjectMachine(Machine):
         return found
 
     def undeclared(self, position: Position) -> list[Position]:
-        members: list[Position] = []
         skipped = (1 << self._first_free) - 1 & ~position.progress
         if skipped & self.required != 0 or not self.pools():
-            return members
+            return []
         condition = position.condition
         self.algebra.meter.spend(len(self.pools()) + (len(condition.keys) * (1 + self._bit_work) >> 3))
         for key in position.condition.keys:
             if skipped >> self._slots[str(key)] & 1 != 0:
                 condition = self.conditions.without(condition, key)
+        return self._from_pools(position.progress | skipped, condition, position.used)
+
+    def _from_pools(self, progress: int, condition: Condition, used_before: tuple[int, ...]) -> list[Position]:
+        members: list[Position] = []
         for slot, pool in enumerate(self.pools()):
-            used = None if condition is FALSE else self.take(position.used, slot)
+            used = None if condition is FALSE else self.take(used_before, slot)
             if used is not None:
                 following = self.conditions.after(condition, None, pool.selected)
-                members.append(self.position(position.progress | skipped, following, used, pool.value, NO_SLOT, slot))
+                members.append(self.position(progress, following, used, pool.value, NO_SLOT, slot))
         return members
 
     def trials(self, position: Position) -> list[Position]:
@@ -278,3 +283,46 @@ class ObjectMachine(Machine):
                 rank = taken[member.pool] = taken.get(member.pool, -1) + 1
                 members[self.solver.nth_example(self.pool(member.pool), rank)] = self.solver.example(member.value)
         return members
+
+
+class _LongRun(ObjectMachine):
+    """Many names in one run, and no condition. `progress` counts the names that are past, where bits would make each
+    step cost their number.
+    """
+
+    def __init__(self, solver: Solver, shape: ObjectShape) -> None:
+        super().__init__(solver, shape)
+        count = len(self.names)
+        required = set(shape.required)
+        self._due = [count] * (count + 1)  # by progress: the next required slot
+        for slot in range(count - 1, -1, -1):
+            self._due[slot] = slot if self.names[slot] in required else self._due[slot + 1]
+
+    def can_end(self, position: Position) -> bool:
+        return self._due[position.progress] == len(self.names)
+
+    def members(self, position: Position) -> list[Position]:
+        slots = range(position.progress, self._stop(position))
+        self.algebra.meter.spend(len(slots) >> 1)
+        return [self.plain_member(position, slot) for slot in slots] + self.undeclared(position)
+
+    def open_names(self, position: Position) -> int:
+        return (1 << self._stop(position) - position.progress) - 1 << position.progress
+
+    def _stop(self, position: Position) -> int:
+        return min(self._due[position.progress] + 1, len(self.names))
+
+    def plain_member(self, position: Position, slot: int) -> Position:
+        return self._named(slot + 1, TRUE, position.used, slot)
+
+    def undeclared(self, position: Position) -> list[Position]:
+        return self._from_pools(len(self.names), TRUE, position.used) if self.can_end(position) else []
+
+    def trials(self, position: Position) -> list[Position]:
+        return [] if self.can_end(position) else [self.plain_member(position, self._due[position.progress])]
+
+
+def object_machine(solver: Solver, shape: ObjectShape) -> ObjectMachine:
+    machine = ObjectMachine(solver, shape)
+    is_long_run = len(machine.names) > MANY_NAMES and machine.is_one_run and machine.start.condition is TRUE
+    return _LongRun(solver, shape) if is_long_run and solver.can_write(b'":') else machine

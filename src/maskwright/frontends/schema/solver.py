@@ -14,7 +14,7 @@ from maskwright.frontends.schema.leftovers import NONE_LEFT, Leftovers
 from maskwright.frontends.schema.machine import Machine
 from maskwright.frontends.schema.number_terms import number_term
 from maskwright.frontends.schema.numbers import NO_NUMBERS
-from maskwright.frontends.schema.objects import ObjectMachine
+from maskwright.frontends.schema.objects import object_machine
 from maskwright.frontends.schema.shapes import ArrayShape, ObjectShape, Shape
 from maskwright.frontends.schema.strings import spell_string
 from maskwright.frontends.schema.values import ATOM_SPELLINGS, Values
@@ -65,7 +65,7 @@ class Solver:
         if shape.machine is None:
             self.algebra.meter.spend(16)  # with the grammar that is made for it
             if isinstance(shape, ObjectShape):
-                shape.machine = ObjectMachine(self, shape)
+                shape.machine = object_machine(self, shape)
             else:
                 assert isinstance(shape, ArrayShape)
                 shape.machine = ArrayMachine(self, shape)
@@ -135,11 +135,11 @@ class Solver:
         term = self.algebra.values(schema).strings.term
         return term.longest == UNBOUNDED and search.is_endless(self.algebra.terms, term) and self.can_write(b'"')
 
-    def has_distinct(self, schema: Schema, count: int) -> bool:
-        """Whether the schema has at least `count` values."""
+    def has_distinct(self, schema: Schema, count: int, must_list: bool = False) -> bool:
+        """Whether the schema has at least `count` values. Only listing them shows that none needs itself as an item."""
         if count == 1:
             return self.is_satisfiable(schema)
-        if count <= capacity(self, schema):
+        if not must_list and count <= capacity(self, schema):
             return True
         examples = _examples(schema)
         while len(examples.found) < count:

@@ -87,7 +87,7 @@ class _Members(Lazy):
             assert step.outcome.value is not None
             value = self.lookalikes.unused.spell(step.value, step.outcome.value, text.inner_depth)
             parts += [text.marks.comma, text.lead(), _key_and_colon(text, step.key), value]
-        return chain([*parts[2:], text.marks.close])
+        return chain([*parts[2:], text.marks.close]) if parts else NEVER
 
 
 class _GoOn(Reflection):
@@ -176,9 +176,9 @@ class _Worst(Fold[Expr]):
     def worst_of(self, worst: Expr, spots: list[Spot]) -> Expr:
         lookalikes = self.lookalikes
         for spot in spots:
-            if lookalikes.can_go_on(spot):
-                other = _Members(lookalikes, self.text, spot).shortest()
-                worst = other if lookalikes.unused.cost(other) > lookalikes.unused.cost(worst) else worst
+            other = _Members(lookalikes, self.text, spot).shortest()
+            if other is not NEVER and lookalikes.unused.cost(other) > lookalikes.unused.cost(worst):
+                worst = other
         return worst
 
 

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING
 
 from maskwright.engine.grammar import NEVER, Expr, Lazy, either, sequence
 from maskwright.frontends.schema.conditions import TRUE
 from maskwright.frontends.schema.machine import Position
+from maskwright.frontends.schema.objects import MANY_NAMES
 from maskwright.frontends.schema.strings import spell_string
 
 if TYPE_CHECKING:
     from maskwright.frontends.schema.grammar import ObjectText
-
-MANY_NAMES: Final = 128
 
 
 class WideObject:
