@@ -15,7 +15,7 @@ from maskwright.frontends.schema.layout import Layout
 from maskwright.frontends.schema.machine import NO_SLOT, Machine, Position
 from maskwright.frontends.schema.number_terms import number_term
 from maskwright.frontends.schema.numbers import NO_NUMBERS
-from maskwright.frontends.schema.objects import ObjectMachine
+from maskwright.frontends.schema.objects import MANY_NAMES, ObjectMachine
 from maskwright.frontends.schema.read_back import last_value, parse_value
 from maskwright.frontends.schema.recalled_keys import FirstKey, can_forget_keys, later_key
 from maskwright.frontends.schema.shapes import Shape
@@ -25,7 +25,7 @@ from maskwright.frontends.schema.taken import Taken
 from maskwright.frontends.schema.unique_items import unique_item
 from maskwright.frontends.schema.unused import Unused
 from maskwright.frontends.schema.values import Values
-from maskwright.frontends.schema.wide_objects import MANY_NAMES, WideObject
+from maskwright.frontends.schema.wide_objects import WideObject
 
 _EXPLORED_DEPTH: Final = 16  # down to here, a budget compares all the ways to write a value
 
