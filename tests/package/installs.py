@@ -114,7 +114,7 @@ def test_sdist(fresh, sdist):
 
 
 def test_git_url(fresh, clone):
-    fresh.install(f"maskwright[local] @ git+{clone.as_uri()}")
+    fresh.install(f"maskwright[local] @ git+file://localhost{clone}")  # older pips need the host
     fresh.assert_masks("compiled")
     fresh.assert_generates()
 
