@@ -257,3 +257,16 @@ def test_budgets_close_unique_items_that_hold_themselves(schema):
     rng = random.Random(0)
     for _ in range(4):
         assert first_error(schema, greedy_text(constraint, rng, 60)) is None
+
+
+@pytest.mark.parametrize(
+    ("items", "prefix"),
+    [({"type": "string"}, '["","' + "x" * 60), ({"type": "array", "minItems": 1, "uniqueItems": True}, "[[-5e95]")],
+)
+def test_every_token_that_a_budget_allows_after_a_costly_item_fits(items, prefix):
+    constraint = compiled(mw.JsonSchema({"items": items, "uniqueItems": True}, whitespace="compact"), VOCABULARY)
+    tokens = VOCABULARY.encode(prefix.encode())
+    for spare in range(20, 40):
+        matcher = constraint.matcher(max_tokens=len(tokens) + spare)
+        if all(map(matcher.accept, tokens)):
+            assert all(matcher.validate([token]) for token in allowed(matcher))

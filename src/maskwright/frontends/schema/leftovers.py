@@ -109,13 +109,13 @@ class Leftovers:
             term = history.fold(self.numbers(values.numbers))
             if not text_terms.is_empty(term):
                 return parse_value(search.example(text_terms, term))
-        string = self._first_string(values.strings, history) if self.solver.can_write(b'"') else None
+        string = self.first_string(values.strings, history) if self.solver.can_write(b'"') else None
         if string is not None:
             return string
         atoms = self.atoms(values, history)
         return parse_value(atoms[0]) if atoms else NONE_LEFT
 
-    def _first_string(self, strings: StringSet, history: History) -> object:
+    def first_string(self, strings: StringSet, history: History) -> object:
         if len(strings.words) > FEW_WORDS:
             terms = self.arena.text.terms
             term = history.fold(self.words(strings.words))

@@ -37,8 +37,8 @@ def start_of_value(text: Text, members: list[Position], end: Undecided) -> Expr:
         starts.update(b"" if values.strings.is_void(grammar.algebra.terms) else b'"')
         starts.update((b"[" if values.arrays else b"") + (b"{" if values.objects else b""))
     first_bytes = bytes(sorted(starts))
-    if first_bytes in (b'"', b"[", b"{"):
-        return sequence(_Opening(grammar.unused, first_bytes, end), end)
+    if first_bytes == b'"':
+        return sequence(_Quote(grammar.unused, end), end)
     key = ("first bytes", first_bytes)
     found = grammar.arena.shared.get(key)
     if not isinstance(found, _StartingWith):
@@ -78,11 +78,11 @@ class _StartingWith(Lexeme):
         return self.split(arena, frontier), 0
 
 
-class _Opening(_StartingWith):
-    """The one byte that every value starts with."""
+class _Quote(_StartingWith):
+    """Where every value is a string."""
 
-    def __init__(self, unused: Unused, first_byte: bytes, end: Undecided) -> None:
-        super().__init__(first_byte)
+    def __init__(self, unused: Unused, end: Undecided) -> None:
+        super().__init__(b'"')
         self.unused = unused
         self.end = end
         self._margin = -1

@@ -19,6 +19,7 @@ from maskwright.frontends.schema.history import History
 from maskwright.frontends.schema.machine import Position
 from maskwright.frontends.schema.strings import StringSet
 from maskwright.frontends.schema.taken import NextMember, RestOutline, Taken
+from maskwright.frontends.schema.unused import RestOfString
 
 if TYPE_CHECKING:
     from maskwright.frontends.schema.grammar import Text
@@ -62,6 +63,9 @@ class _String(Lazy):
         return either(
             [sequence(_Gate(rest, within_reach, True), taken), sequence(_Gate(rest, within_reach, False), beyond)]
         )
+
+    def shortest(self) -> Expr:
+        return sequence(RestOfString(self.taken.text.grammar.unused, self.strings, self.taken.history), self.taken)
 
 
 class _Gate(Lexeme):

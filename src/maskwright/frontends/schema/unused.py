@@ -119,7 +119,7 @@ class Unused:
         values = self.algebra.values(schema)
         if values.strings.is_void(self.algebra.terms) or not self.solver.can_write(b'"'):
             return NEVER
-        rest = _RestOfString(self, values.strings, history)
+        rest = RestOfString(self, values.strings, history)
         is_some_left = history.size + len(values.strings.barred) < self.count_strings(values.strings)
         return sequence(self.grammar.quote, rest if is_some_left else rest.expand())
 
@@ -204,7 +204,7 @@ class Unused:
         return found
 
 
-class _RestOfString(Lazy):
+class RestOfString(Lazy):
     """Many tokens that are only tried end at the opening quote."""
 
     def __init__(self, unused: Unused, strings: StringSet, history: History) -> None:
@@ -215,6 +215,12 @@ class _RestOfString(Lazy):
 
     def build(self) -> Expr:
         return self.unused.rest_of_string(self.strings, self.history)
+
+    def shortest(self) -> Expr:
+        """The string that an outline counts on. The lexeme's own completion may outgrow every used one."""
+        unused = self.unused
+        first = str(unused.leftovers.first_string(self.strings, self.history))
+        return unused.arena.literal(spell_string(first)) if unused.solver.can_write_string(first) else self.expand()
 
 
 @mypyc_attr(acyclic=True)
