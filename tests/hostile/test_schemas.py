@@ -1,5 +1,6 @@
 """Schemas that are too big, too deep, too tangled or malformed. A case with a `size` can be made at any size."""
 
+import functools
 import inspect
 import json
 from decimal import Decimal
@@ -24,12 +25,8 @@ def hostile(make_case):
 
 def family(name, variants, make_case):
     for label, variant in variants.items():
-
-        def make(variant=variant):
-            return make_case(variant)
-
-        make.__name__ = f"{name}_{label}"
-        CASES.append(make)
+        CASES.append(functools.partial(make_case, variant))
+        CASES[-1].__name__ = f"{name}_{label}"
 
 
 def values(expect, schema, accept=(), reject=(), **options):
@@ -87,14 +84,15 @@ def _nested(expect, schema, nester, depth):
 
 
 family("150_deep", NESTERS, lambda nester: _nested("works", wrapped(INTEGER, nester[0], 150), nester, 150))
-family("3000_references_deep", NESTERS, lambda nester: _references_deep(nester))
 
 
-def _references_deep(nester):
-    schema = levels(3000, lambda below, _: nester[0](below))
+def _references_deep(nester, size=3000):
+    schema = levels(size, lambda below, _: nester[0](below))
     head, _, tail = json.dumps(nester[1](0)).partition("0")
-    return case("json", "either", schema, [head * 3000 + "1" + tail * 3000], [head * 3000 + '"x"' + tail * 3000])
+    return case("json", "either", schema, [head * size + "1" + tail * size], [head * size + '"x"' + tail * size])
 
+
+family("3000_references_deep", NESTERS, _references_deep)
 
 TOO_DEEP = {
     "property_names": lambda inner: {"propertyNames": inner},
@@ -130,9 +128,9 @@ def conditions_20000_deep_one_level_at_a_time():
 
 
 @hostile
-def indented_output_1000_deep():
-    text = "".join("[\n" + " " * depth for depth in range(1, 1001)) + "1"
-    text += "".join("\n" + " " * depth + "]" for depth in range(999, -1, -1))
+def deep_indented_output(size=1000):
+    text = "".join("[\n" + " " * depth for depth in range(1, size + 1)) + "1"
+    text += "".join("\n" + " " * depth + "]" for depth in range(size - 1, -1, -1))
     return case("json", "either", {}, [text], whitespace=1)
 
 
