@@ -90,6 +90,7 @@ def test_reads_the_grammar_of_lark_itself():
         ('start: %regex {"substring_words": "to be, or"}', ["be, or", "to "], ["o be", "toor"]),
         ('start: %regex {"substring_chars": "abcab"}', ["bca", "ab"], ["ac", "abcabc"]),
         ('%llguidance {"ignore_once": true}\nstart: "a" "b"\n%ignore / {1,2}/', ["a  b", " ab"], ["a   b"]),
+        ('start: a--b-->c\na--b-: "a"', ["a"], [""]),
         ("start: /[^\n]+\n/", ["a\n"], ["\n"]),
         (r"start: /\[:alpha:]&&[a]/", ["[:alpha:]&&a"], ["a"]),
         ('%llguidance {"allow_initial_skip": false}\nstart: "a"\n%ignore " "', ["a "], [" a"]),

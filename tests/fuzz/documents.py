@@ -81,7 +81,7 @@ def structural_tag(rng):
     if not is_mutated:
         for text, verdict in verdicts.items():
             assert verdict == reads(form, text), f"{json.dumps(form)} on {text!r}: we say {verdict}"
-    if not has_tokens and "json_schema" not in json.dumps(form) and not _has_end_in_a_trigger(form, []):
+    if not has_tokens and "json_schema" not in json.dumps(form) and not _has_nested_markers(form, []):
         # In the other differences that docs/tags.md lists, ours is the stricter.
         source = json.dumps({"type": "structural_tag", "format": form})
         allowed = [text for text, verdict in verdicts.items() if verdict]
@@ -89,10 +89,14 @@ def structural_tag(rng):
             assert verdict, f"{json.dumps(form)} on {text!r}: xgrammar refuses it"
 
 
-def _has_end_in_a_trigger(part, ends):
+def _has_nested_markers(part, ends):
     if isinstance(part, dict):
-        if any(end and end in trigger for end in ends for trigger in part.get("triggers") or ()):
+        triggers = part.get("triggers") or [rule[0] for rule in part.get("rules") or ()]
+        others = [*triggers, *ends, *(part.get("excludes") or ())]
+        if any(end and end in trigger for end in ends for trigger in triggers):
+            return True
+        if any(trigger in other[:-1] for trigger in triggers for other in others):
             return True
         own = part.get("end") or []
-        return _has_end_in_a_trigger(list(part.values()), ends + ([own] if isinstance(own, str) else own))
-    return isinstance(part, list) and any(_has_end_in_a_trigger(member, ends) for member in part)
+        return _has_nested_markers(list(part.values()), ends + ([own] if isinstance(own, str) else own))
+    return isinstance(part, list) and any(_has_nested_markers(member, ends) for member in part)

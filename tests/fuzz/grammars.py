@@ -1,6 +1,7 @@
 """GBNF against xgrammar, and Lark against `lark` and llguidance, on grammars with mutated syntax."""
 
 import re
+from contextlib import suppress
 
 import lark as lark_library
 from frontends.test_grammar_random import as_gbnf, check_grammar, earley_accepts, random_lark, random_rules
@@ -40,7 +41,9 @@ LARK_SYNTAX += ["[lazy]", '[suffix="b"]', "[max_tokens=2]", '%json {"type": "nul
 LARK_SYNTAX += ['%regex {"substring_chars": "aba"}', '\n%llguidance {"ignore_once": true}\n', "\\\n", "\n%ignore T\n"]
 # The differences that docs/grammars.md lists.
 UNLIKE_XGRAMMAR = re.compile(r"\(=|\\x|Token|max_tokens|\ud800")
-UNLIKE_LARK = re.compile(r"/[^/\n]*(?:\||[*+?}][?+]|\(\?|\\[bB]|[$^])[^/\n]*/|^[A-Z].*[|?\[~]", re.MULTILINE)
+UNLIKE_LARK = re.compile(
+    r"/[^/\n]*(?:\||[*+?}][?+]|\(\?|\\[bB]|[$^])[^/\n]*/|^[A-Z].*[|?\[~]|%ignore.*(?:[A-Z]|\n.*\|)", re.MULTILINE
+)
 PLAIN_TERMINALS = ["/a.*?b/", 'T: "b" ("a" | "b")~1..2\n', 'U: T? "a"+\n']
 
 
@@ -83,8 +86,8 @@ def lark(rng):
     verdicts, refusal = _verdicts(rng, mw.Lark, text, "aabb A")
     if "\ud800" in text:
         return
-    # It looks only at the syntax of unused rules, and takes a missing operand for the empty text.
-    if refusal is not None and re.match("expected (?!an operand)|this", refusal.cause):
+    # It looks only at the syntax of unused rules, takes a missing operand for the empty text, and !a for a name.
+    if refusal is not None and re.match("expected (?!an operand|.*'[&!]')|this", refusal.cause):
         assert LLMatcher.validate_grammar(LLMatcher.grammar_from_lark(text)), f"llguidance reads {text!r}: {refusal}"
     try:
         oracle = lark_library.Lark(text, lexer="dynamic_complete", ambiguity="forest")
@@ -97,7 +100,8 @@ def lark(rng):
     for terminal in PLAIN_TERMINALS:
         unusual = unusual.replace(terminal, "")
     for sample, verdict in verdicts.items() if not UNLIKE_LARK.search(unusual) else ():
-        assert verdict == earley_accepts(oracle, sample), f"{text!r} on {sample!r}: we say {verdict}"
+        with suppress(RuntimeError):  # lark's "please report this bug"
+            assert verdict == earley_accepts(oracle, sample), f"{text!r} on {sample!r}: we say {verdict}"
 
 
 def _verdicts(rng, dialect, text, alphabet):

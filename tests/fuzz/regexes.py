@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import unicodedata
 import warnings
 from functools import cache
 
@@ -64,6 +65,8 @@ def ecma_regex(rng):
         # Without the flag Node counts code units; with it, it still tries assertions inside a surrogate pair.
         if not flags or re.search(r"\\B|\(\?<?!", pattern):
             texts = [text for text in texts if max(text, default="") <= "\uffff"]
+        if re.search(r"\\[pP]", pattern):  # the two may know different versions of Unicode
+            texts = [text for text in texts if "Cn" not in map(unicodedata.category, text)]
         verdicts = [constraint is not None and accepts(constraint, json.dumps(text)) for text in texts]
     except mw.ConstraintError as error:
         assert not is_comparable or "supported" in error.cause or is_limit(error), f"{pattern!r}: {error}"

@@ -99,7 +99,8 @@ class _LarkReader(Reader):
         return self.position > start
 
     def joins_name(self) -> bool:
-        return self.peek() == "-" and is_name_character(self.peek(1))
+        is_inside_name = self.position > 0 and (is_name_character(self.peek(-1)) or self.peek(-1) == "-")
+        return self.peek() == "-" and self.peek(1) != ">" and is_inside_name
 
     def escaped(self, letter: str, start: int) -> str:
         return _ESCAPES.get(letter, "\\" + letter)
