@@ -34,4 +34,4 @@ def _judge(constructor, source, texts):
     except (RuntimeError, UnicodeError):
         return None
     finally:
-        signal.alarm(0)
+        signal.alarm(30)  # libFuzzer exits without stopping its workers, so an idle one ends itself
