@@ -7,6 +7,7 @@ import re
 import runpy
 
 import pytest
+from hostile.harness import replays
 from reference import BYTES, ByteByByte, accepts, allowed, check_masks, compiled, random_text, tiny_vocabulary
 
 import maskwright as mw
@@ -28,18 +29,6 @@ def grammar_cases(folder, name):
     return [case for case in cases if case["kind"] in DIALECTS]
 
 
-def passes_masks(constraint, text):
-    vocabulary, matcher = constraint.vocabulary, constraint.matcher()
-    mask = vocabulary.allocate_bitmask()
-    for token in [*vocabulary.encode(text.encode()), vocabulary.eos_token_ids[0]]:
-        matcher.fill_bitmask(mask)
-        is_allowed = bool(mask[0, token >> 5] >> (token & 31) & 1)
-        assert matcher.accept(token) == is_allowed
-        if not is_allowed:
-            return False
-    return True
-
-
 def vocabulary_for(texts):
     """All bytes, and runs of the texts that cross the ends of lexemes, as real tokens do."""
     runs = {run for text in texts for run in re.findall(rb" ?\w{1,5}\W?|\W{1,3}\w?", text.encode())}
@@ -59,7 +48,7 @@ def test_case_files(cases_folder, name):
                 compiled(spec)
             continue
         constraint = compiled(spec, vocabulary_for(case["accept"] + case["reject"]))
-        passed = [text for text in case["accept"] + case["reject"] if passes_masks(constraint, text)]
+        passed = [text for text in case["accept"] + case["reject"] if replays(constraint, text)]
         assert passed == case["accept"], case["id"]
 
 

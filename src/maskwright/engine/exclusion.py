@@ -40,24 +40,36 @@ class Closers:
             node = split.finals[index]
             spelling = arena.trie.path(i64(node))[-int(split.finals[index + 1]) : -1]
             self.nodes.setdefault(decode(spelling) if between_characters else spelling, []).append(node)
+        self.last_bytes = last_bytes_of(list(self.nodes))
+
+
+def last_bytes_of(words: list[bytes]) -> int:
+    """A filter, in which letters and digits share no bit with other bytes."""
+    bits = 0
+    for word in words:
+        if word:
+            byte = word[len(word) - 1]
+            bits |= 1 << (byte % 30 + (30 if 0x30 <= byte <= 0x39 or 0x61 <= byte | 0x20 <= 0x7A else 0))
+    return bits
 
 
 @mypyc_attr(acyclic=True)
 class WordSet:
     """An immutable set of UTF-8 words: the first `size` of a store that its successors extend in place."""
 
-    def __init__(self, ranks: dict[bytes, int], ordered: list[bytes], size: int, longest: int) -> None:
+    def __init__(self, ranks: dict[bytes, int], ordered: list[bytes], size: int, longest: int, last_bytes: int) -> None:
         self.ranks = ranks
         self.ordered = ordered  # sorted, with the successors' words too
         self.size = size
         self.longest = longest
+        self.last_bytes = last_bytes
 
     @staticmethod
     def of(texts: list[str]) -> WordSet:
         ranks: dict[bytes, int] = {}
         for text in texts:
             ranks.setdefault(_utf8(text), len(ranks))
-        return WordSet(ranks, sorted(ranks), len(ranks), max([0, *map(len, ranks)]))
+        return WordSet(ranks, sorted(ranks), len(ranks), max([0, *map(len, ranks)]), last_bytes_of(list(ranks)))
 
     def add(self, text: str) -> WordSet:
         word = _utf8(text)
@@ -65,7 +77,8 @@ class WordSet:
             self.ranks[word] = self.size
             insort(self.ordered, word)
         if self.ranks.get(word) == self.size:
-            return WordSet(self.ranks, self.ordered, self.size + 1, max(self.longest, len(word)))
+            longest = max(self.longest, len(word))
+            return WordSet(self.ranks, self.ordered, self.size + 1, longest, self.last_bytes | last_bytes_of([word]))
         return WordSet.of([*self.texts(), text])
 
     def contains(self, word: bytes) -> bool:
@@ -141,7 +154,9 @@ class Excluding(Lexeme):
         if closers is None:
             closers = arena.closers[plain] = Closers(arena, plain, not self.partial)
         barred: list[int] = []
-        candidates = self.words.starting_with(self.written)
+        # Tokens write little but punctuation before a quote, and few words end in that.
+        may_go_on = closers.last_bytes & self.words.last_bytes != 0
+        candidates = self.words.starting_with(self.written) if may_go_on else [self.written]
         if self.partial or len(closers.nodes) < len(candidates):
             for text, nodes in closers.nodes.items():
                 if self._excludes(self.partial + text) if self.partial else self.words.contains(self.written + text):

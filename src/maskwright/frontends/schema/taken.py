@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Final
 from maskwright.engine.grammar import NEVER, Expr, Lazy, Reflection, Undecided, either, sequence
 from maskwright.frontends.schema.history import History
 from maskwright.frontends.schema.machine import Position
+from maskwright.frontends.schema.objects import ObjectMachine
 from maskwright.frontends.schema.outlines import start_of_member
 
 if TYPE_CHECKING:
@@ -46,6 +47,10 @@ class Taken(Reflection):
     def position(self) -> Position:
         return self.text.machine.after(self.member)
 
+    def next_members(self) -> list[Position]:
+        machine = self.text.machine
+        return [member for member in machine.members(self.position()) if machine.is_live(member)]
+
     def costliest(self, member: Position) -> Expr:
         """`member` and the rest, at their worst: as if the cheapest value were gone, and yet had to be written."""
         text = self.text
@@ -75,12 +80,15 @@ class RestOutline(Lazy):
     def build(self) -> Expr:
         text = self.taken.text
         position = self.taken.position()
-        members = [member for member in text.machine.members(position) if text.machine.is_live(member)]
+        members: list[Position] = []
+        if isinstance(text.machine, ObjectMachine):  # all keys start alike, and there may be thousands of names
+            members = [member for member in text.machine.undeclared(position) if text.machine.is_live(member)]
+        members = members or self.taken.next_members()
         more = self.start_of_member(members) if members else NEVER
         return either([more, text.marks.close]) if text.machine.can_end(position) else more
 
     def start_of_member(self, members: list[Position]) -> Expr:
-        return start_of_member(self.taken.text, members, NextMember(self.taken, members))
+        return start_of_member(self.taken.text, members, NextMember(self.taken))
 
     def shortest(self) -> Expr:
         text = self.taken.text
@@ -91,11 +99,10 @@ class RestOutline(Lazy):
 
 
 class NextMember(Undecided):
-    def __init__(self, taken: Taken, members: list[Position]) -> None:
+    def __init__(self, taken: Taken) -> None:
         super().__init__()
         self.taken = taken
-        self.members = members
 
     def costliest(self) -> Expr:
-        outcomes = [self.taken.text.machine.next_of_witness(member) for member in self.members]
+        outcomes = [self.taken.text.machine.next_of_witness(member) for member in self.taken.next_members()]
         return either([self.taken.costliest(outcome) for outcome in outcomes if outcome is not None])

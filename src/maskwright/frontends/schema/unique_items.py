@@ -113,7 +113,7 @@ class _RestWithoutIt(RestOutline):
     def start_of_member(self, members: list[Position]) -> Expr:
         text = self.taken.text
         options = [text.member(member, self.taken.history) for member in members]
-        return sequence(text.marks.comma, sequence(either(options), _Margin(NextMember(self.taken, members))))
+        return sequence(text.marks.comma, sequence(either(options), _Margin(NextMember(self.taken))))
 
 
 class _Margin(Lazy):

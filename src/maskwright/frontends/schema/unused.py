@@ -10,7 +10,7 @@ from mypy_extensions import mypyc_attr
 from maskwright.automata import search
 from maskwright.automata.term import Term
 from maskwright.engine.costs import Costs
-from maskwright.engine.exclusion import Excluding, WordSet
+from maskwright.engine.exclusion import Excluding, WordSet, last_bytes_of
 from maskwright.engine.grammar import EMPTY, NEVER, Expr, Lazy, either, sequence
 from maskwright.engine.parser import Parser
 from maskwright.engine.regular import literal_set
@@ -229,7 +229,8 @@ class _OneMore(WordSet):
 
     def __init__(self, words: WordSet, text: str) -> None:
         word = text.encode("utf-8", "surrogatepass")
-        super().__init__(words.ranks, words.ordered, words.size, max(words.longest, len(word)))
+        last_bytes = words.last_bytes | last_bytes_of([word])
+        super().__init__(words.ranks, words.ordered, words.size, max(words.longest, len(word)), last_bytes)
         self.word = word
 
     def contains(self, word: bytes) -> bool:
