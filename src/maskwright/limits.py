@@ -91,7 +91,7 @@ class Meter:
         self.lock = ENGINE_LOCK
         self.limits = DEFAULT_LIMITS  # of the compile that is running
         self.nbytes = 0  # estimated size of the shared tables
-        self._left: i64 = _COMPILE_SLICE  # enough to set up an arena
+        self._left: i64 = DEFAULT_LIMITS.compile_work  # for setting up an arena
         self._reserve: i64 = 0
         self._compiling = False
         self._depth: i64 = 0

@@ -95,6 +95,13 @@ class Budget:
         escape = self.marks[-1].escape
         return self.costs.completion(state, output)[::-1] if escape is None else escape
 
+    def _escape_after(self, token: int, following: Frame, output: Output) -> list[int]:
+        """After a unique item the mask went by an outline, whose cost the real state can exceed."""
+        escape = self.costs.completion(following, Output(self.costs.arena.tokens, [*output.tokens, token]))[::-1]
+        if len(escape) > self.max_tokens - len(output.tokens) - 2:
+            raise ConstraintError(f"the output can no longer be closed within the limit of {self.max_tokens} tokens")
+        return escape
+
     def advance(self, state: Frame, token: int, following: Frame, output: Output) -> bool:
         """Record `token`, which the grammar allows, unless the budget does not. `output` does not hold it yet."""
         narrowed = self.narrowed_mask(state, output)
@@ -104,8 +111,7 @@ class Budget:
         is_end = token in self.costs.arena.end_tokens
         if not is_end and self.costs.of_frame(following) > self.max_tokens - len(output.tokens) - 2:
             escape = self._escape(state, output)
-            assert escape[-1] == token
-            escape = escape[:-1]
+            escape = escape[:-1] if escape[-1] == token else self._escape_after(token, following, output)
         self.marks.append(Mark(escape, self.marks[-1].was_steered or narrowed is not None))
         return True
 
