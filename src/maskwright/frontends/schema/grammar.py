@@ -10,20 +10,20 @@ from maskwright.engine.grammar import NEVER, Expr, Lazy, either, sequence
 from maskwright.engine.regular import literal_set, lower_term
 from maskwright.frontends.schema.algebra import Schema
 from maskwright.frontends.schema.constants import constant
-from maskwright.frontends.schema.history import NOTHING_USED, History, blank_history
+from maskwright.frontends.schema.distinct.history import NOTHING_USED, History, blank_history
+from maskwright.frontends.schema.distinct.read_back import last_value, parse_value
+from maskwright.frontends.schema.distinct.recalled_keys import FirstKey, can_forget_keys, later_key
+from maskwright.frontends.schema.distinct.taken import Taken
+from maskwright.frontends.schema.distinct.unique_items import unique_item
+from maskwright.frontends.schema.distinct.unused import Unused
 from maskwright.frontends.schema.layout import Layout
 from maskwright.frontends.schema.machine import NO_SLOT, Machine, Position
 from maskwright.frontends.schema.number_terms import number_term
 from maskwright.frontends.schema.numbers import NO_NUMBERS
 from maskwright.frontends.schema.objects import MANY_NAMES, ObjectMachine
-from maskwright.frontends.schema.read_back import last_value, parse_value
-from maskwright.frontends.schema.recalled_keys import FirstKey, can_forget_keys, later_key
 from maskwright.frontends.schema.shapes import Shape
 from maskwright.frontends.schema.solver import Solver
 from maskwright.frontends.schema.strings import StringSet, spell_string
-from maskwright.frontends.schema.taken import Taken
-from maskwright.frontends.schema.unique_items import unique_item
-from maskwright.frontends.schema.unused import Unused
 from maskwright.frontends.schema.values import Values
 from maskwright.frontends.schema.wide_objects import WideObject
 

@@ -10,7 +10,7 @@ from maskwright.automata.term import Term
 from maskwright.engine.exclusion import WordSet
 from maskwright.frontends.schema.algebra import Schema
 from maskwright.frontends.schema.conditions import FALSE, TRUE, Condition, Member, Selector
-from maskwright.frontends.schema.history import History, blank_history
+from maskwright.frontends.schema.distinct.history import History, blank_history
 from maskwright.frontends.schema.machine import NO_SLOT, Machine, Position
 from maskwright.frontends.schema.numbers import NO_NUMBERS
 from maskwright.frontends.schema.shapes import ObjectShape

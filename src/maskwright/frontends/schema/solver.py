@@ -7,10 +7,10 @@ from maskwright.automata.term import UNBOUNDED
 from maskwright.engine.arena import Arena
 from maskwright.frontends.schema.algebra import Algebra, Leaf, Schema
 from maskwright.frontends.schema.arrays import ArrayMachine
-from maskwright.frontends.schema.capacity import capacity
 from maskwright.frontends.schema.constants import all_but
-from maskwright.frontends.schema.history import NOTHING_USED
-from maskwright.frontends.schema.leftovers import NONE_LEFT, Leftovers
+from maskwright.frontends.schema.distinct.capacity import capacity
+from maskwright.frontends.schema.distinct.history import NOTHING_USED
+from maskwright.frontends.schema.distinct.leftovers import NONE_LEFT, Leftovers
 from maskwright.frontends.schema.machine import Machine
 from maskwright.frontends.schema.number_terms import number_term
 from maskwright.frontends.schema.numbers import NO_NUMBERS

@@ -15,8 +15,8 @@ from maskwright.engine.output import SPECIAL_TOKEN_TEXT
 from maskwright.engine.regular import literal_set, lower_term
 from maskwright.frontends.grammars.markers import marker
 from maskwright.frontends.schema.algebra import Leaf
+from maskwright.frontends.schema.distinct.history import History
 from maskwright.frontends.schema.grammar import JsonGrammar, ObjectText
-from maskwright.frontends.schema.history import History
 from maskwright.frontends.schema.layout import Punctuation
 from maskwright.frontends.schema.machine import Position
 from maskwright.frontends.schema.numbers import NO_NUMBERS

@@ -10,11 +10,11 @@ from maskwright.automata import search
 from maskwright.automata.automaton import Script
 from maskwright.automata.term import Term
 from maskwright.automata.terms import Terms
-from maskwright.frontends.schema.difference import difference
-from maskwright.frontends.schema.history import Fold, History
+from maskwright.frontends.schema.distinct.difference import difference
+from maskwright.frontends.schema.distinct.history import Fold, History
+from maskwright.frontends.schema.distinct.read_back import parse_value
 from maskwright.frontends.schema.number_terms import equal_numbers, number_term
 from maskwright.frontends.schema.numbers import NO_NUMBERS, NumberSet, to_number
-from maskwright.frontends.schema.read_back import parse_value
 from maskwright.frontends.schema.strings import StringSet, spell_string
 from maskwright.frontends.schema.values import Values
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from maskwright.engine.grammar import EMPTY, NEVER, Expr, Lazy, Reflection, Undecided, chain, either, sequence
 from maskwright.frontends.schema.conditions import Key
-from maskwright.frontends.schema.history import NOTHING_USED, Fold, History
-from maskwright.frontends.schema.lookalikes import Lookalikes, Spot, Step, has_member
+from maskwright.frontends.schema.distinct.history import NOTHING_USED, Fold, History
+from maskwright.frontends.schema.distinct.lookalikes import Lookalikes, Spot, Step, has_member
+from maskwright.frontends.schema.distinct.outlines import start_of_member, start_of_value
+from maskwright.frontends.schema.distinct.read_back import last_key, last_value, parse_value
 from maskwright.frontends.schema.machine import NO_SLOT, Position
 from maskwright.frontends.schema.objects import ObjectMachine
-from maskwright.frontends.schema.outlines import start_of_member, start_of_value
-from maskwright.frontends.schema.read_back import last_key, last_value, parse_value
 
 if TYPE_CHECKING:
     from maskwright.frontends.schema.grammar import Text

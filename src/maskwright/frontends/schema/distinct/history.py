@@ -6,7 +6,7 @@ from typing import Final, Generic, TypeVar, cast
 
 from maskwright.engine.exclusion import WordSet
 from maskwright.frontends.schema.constants import identity
-from maskwright.frontends.schema.table import Table
+from maskwright.frontends.schema.distinct.table import Table
 
 State = TypeVar("State")
 

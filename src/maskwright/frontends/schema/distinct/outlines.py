@@ -15,8 +15,8 @@ from maskwright.frontends.schema.numbers import NO_NUMBERS
 from maskwright.frontends.schema.objects import ObjectMachine
 
 if TYPE_CHECKING:
+    from maskwright.frontends.schema.distinct.unused import Unused
     from maskwright.frontends.schema.grammar import Text
-    from maskwright.frontends.schema.unused import Unused
 
 
 def start_of_member(text: Text, members: list[Position], end: Undecided) -> Expr:

@@ -15,11 +15,11 @@ from mypy_extensions import i32, i64
 from maskwright.engine.arena import Arena
 from maskwright.engine.frontiers import Frontier, Split
 from maskwright.engine.grammar import EMPTY, Expr, Lazy, Lexeme, either, sequence
-from maskwright.frontends.schema.history import History
+from maskwright.frontends.schema.distinct.history import History
+from maskwright.frontends.schema.distinct.taken import NextMember, RestOutline, Taken
+from maskwright.frontends.schema.distinct.unused import RestOfString
 from maskwright.frontends.schema.machine import Position
 from maskwright.frontends.schema.strings import StringSet
-from maskwright.frontends.schema.taken import NextMember, RestOutline, Taken
-from maskwright.frontends.schema.unused import RestOfString
 
 if TYPE_CHECKING:
     from maskwright.frontends.schema.grammar import Text

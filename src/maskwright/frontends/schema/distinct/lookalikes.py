@@ -8,17 +8,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Final
 
-from maskwright.frontends.schema.capacity import PLENTY, capacity, room
 from maskwright.frontends.schema.conditions import Key
 from maskwright.frontends.schema.constants import identity
-from maskwright.frontends.schema.history import NOTHING_USED, Fold, History
-from maskwright.frontends.schema.leftovers import NONE_LEFT
+from maskwright.frontends.schema.distinct.capacity import PLENTY, capacity, room
+from maskwright.frontends.schema.distinct.history import NOTHING_USED, Fold, History
+from maskwright.frontends.schema.distinct.leftovers import NONE_LEFT
+from maskwright.frontends.schema.distinct.table import Table
 from maskwright.frontends.schema.machine import NO_SLOT, Machine, Position
 from maskwright.frontends.schema.objects import ObjectMachine
-from maskwright.frontends.schema.table import Table
 
 if TYPE_CHECKING:
-    from maskwright.frontends.schema.unused import Unused
+    from maskwright.frontends.schema.distinct.unused import Unused
 
 
 def can_follow(machine: Machine) -> bool:

@@ -6,7 +6,7 @@ from typing import Final
 
 from maskwright.engine.output import Output
 from maskwright.errors import ConstraintError
-from maskwright.frontends.schema.history import History
+from maskwright.frontends.schema.distinct.history import History
 from maskwright.limits import MAX_NESTING, too_deep
 
 _DECODER: Final = json.JSONDecoder(parse_float=Decimal)

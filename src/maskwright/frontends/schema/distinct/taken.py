@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from maskwright.engine.grammar import NEVER, Expr, Lazy, Reflection, Undecided, either, sequence
-from maskwright.frontends.schema.history import History
+from maskwright.frontends.schema.distinct.history import History
+from maskwright.frontends.schema.distinct.outlines import start_of_member
 from maskwright.frontends.schema.machine import Position
 from maskwright.frontends.schema.objects import ObjectMachine
-from maskwright.frontends.schema.outlines import start_of_member
 
 if TYPE_CHECKING:
     from maskwright.frontends.schema.grammar import Text

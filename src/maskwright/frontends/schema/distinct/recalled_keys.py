@@ -16,9 +16,9 @@ from maskwright.automata import search
 from maskwright.engine.arena import Arena
 from maskwright.engine.grammar import Expr, Reflection, sequence
 from maskwright.engine.output import Output
+from maskwright.frontends.schema.distinct.read_back import earlier_keys, opening_quote, parse_value
+from maskwright.frontends.schema.distinct.taken import Taken
 from maskwright.frontends.schema.machine import Position
-from maskwright.frontends.schema.read_back import earlier_keys, opening_quote, parse_value
-from maskwright.frontends.schema.taken import Taken
 
 if TYPE_CHECKING:
     from maskwright.frontends.schema.grammar import ObjectText

@@ -16,17 +16,17 @@ from maskwright.engine.parser import Parser
 from maskwright.engine.regular import literal_set
 from maskwright.errors import ConstraintError
 from maskwright.frontends.schema.algebra import Leaf, Schema
-from maskwright.frontends.schema.capacity import capacity, count_texts
 from maskwright.frontends.schema.constants import all_but, constant
-from maskwright.frontends.schema.difference import narrowed
-from maskwright.frontends.schema.history import NOTHING_USED, Fold, History
-from maskwright.frontends.schema.leftovers import FEW_WORDS, NONE_LEFT, Remainder
-from maskwright.frontends.schema.lookalikes import Lookalikes, can_follow
+from maskwright.frontends.schema.distinct.capacity import capacity, count_texts
+from maskwright.frontends.schema.distinct.difference import narrowed
+from maskwright.frontends.schema.distinct.history import NOTHING_USED, Fold, History
+from maskwright.frontends.schema.distinct.leftovers import FEW_WORDS, NONE_LEFT, Remainder
+from maskwright.frontends.schema.distinct.lookalikes import Lookalikes, can_follow
+from maskwright.frontends.schema.distinct.unused_members import unused_container
 from maskwright.frontends.schema.machine import Machine
 from maskwright.frontends.schema.numbers import NO_NUMBERS, SAFE_INTEGER
 from maskwright.frontends.schema.shapes import ArrayShape, Shape
 from maskwright.frontends.schema.strings import StringSet, spell_string
-from maskwright.frontends.schema.unused_members import unused_container
 from maskwright.frontends.schema.values import NO_SHAPES, Values
 
 if TYPE_CHECKING:
