@@ -1,5 +1,6 @@
 """Every budget at or above the stated minimum gives a valid output, for every kind of constraint."""
 
+import json
 import random
 import re
 from dataclasses import replace
@@ -86,3 +87,13 @@ def test_the_budget_steps_in_at_the_last_moment_and_rolls_back():
     matcher.rollback(2)
     assert allowed(matcher) == set(b"ab")
     assert not matcher.was_steered_by_budget
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [{"type": "object", "minProperties": 4}, {"items": {"type": "string"}, "minItems": 4, "uniqueItems": True}],
+)
+def test_a_budget_counts_on_escapes_where_the_vocabulary_lacks_letters(schema):
+    constraint = compiled(mw.JsonSchema({"type": "array", **schema}), tiny_vocabulary('[]{}",:\\u01236', 0, count=1))
+    text = random_text(constraint, random.Random(0), max_tokens=minimum(constraint), patience=10_000)
+    assert len(set(json.loads(text))) == 4

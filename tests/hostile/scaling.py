@@ -25,7 +25,7 @@ def optional_properties(size):
 
 def properties_in_any_order(size):
     schema, value = _record(size)
-    return _json(schema, dict.fromkeys(list(value)[::-100], 1), key_order="any")
+    return _json(schema, dict.fromkeys(list(value)[:: -size // 100], 1), key_order="any")
 
 
 def enum_values(size):

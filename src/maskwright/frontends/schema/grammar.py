@@ -174,8 +174,12 @@ class Text:
     def spell_from(self, pool: int, value: object) -> Expr:
         """The same, in a spelling that the pool allows."""
         if isinstance(value, str):
-            return self.spell_taken(value)
+            return self.spell_taken(value) if self.grammar.solver.can_write_string(value) else self.spell_escaped(value)
         return self.grammar.unused.spell(value, self.machine.pool(pool), self.inner_depth)
+
+    def spell_escaped(self, value: str) -> Expr:
+        """A string from a pool, after the lead, that this vocabulary can write only with escapes."""
+        return sequence(self.grammar.quote, self.grammar.closed(self.grammar.algebra.terms.literal(value)))
 
     def shortest_member(self, member: Position, history: History | None) -> Expr:
         """One way to write a decided member after its lead, and the rest."""
@@ -249,6 +253,9 @@ class ObjectText(Text):
 
     def spell_taken(self, value: object) -> Expr:
         return self.grammar.arena.literal(spell_string(str(value)))
+
+    def spell_escaped(self, value: str) -> Expr:
+        return self.grammar.closed(self.grammar.algebra.terms.literal(value))
 
 
 class _ForgettingText(ObjectText):

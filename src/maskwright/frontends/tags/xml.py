@@ -94,6 +94,9 @@ class Parameters(ObjectText):
     def spell_taken(self, value: object) -> Expr:
         return sequence(self.arena.literal(str(value).encode()), self.markup.name_end)
 
+    def spell_escaped(self, value: str) -> Expr:
+        return self.spell_taken(value)  # a name has no escapes
+
     def undeclared_key(self, pool: int, history: History) -> Expr:
         terms = self.script.terms
         unused = StringSet(self.object.pools()[pool].term, frozenset(history.words.texts()))
