@@ -2,12 +2,15 @@
 
 import json
 import random
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from backends.replay import PERSON, accepts, after, allowed
 
 import maskwright as mw
+from maskwright.backends.peers import loading
 
 
 def chain(rule, count):
@@ -116,3 +119,12 @@ def test_threads_that_share_constraints_get_the_masks_of_one(peer):
     with ThreadPoolExecutor(6) as pool:
         together = list(pool.map(lambda seed: walk(shared, seed), range(60)))
     assert together == [walk(peer, seed) for seed in range(60)]
+
+
+@pytest.mark.parametrize("name", ["xgrammar", "llguidance", "outlines"])
+def test_a_peer_older_than_its_extra_asks_for_is_refused(name, monkeypatch):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    assert project["optional-dependencies"][name][0].endswith(f">={loading.OLDEST_VERSIONS[name]}")
+    monkeypatch.setattr(loading, "version", lambda package: "0.2.8.post1")
+    with pytest.raises(mw.ConstraintError, match=r"or later, not 0\.2\.8"):
+        mw.Compiler(mw.Vocabulary([b"a", None], eos_token_ids=[1]), backend=name)

@@ -80,16 +80,17 @@ class Constraint:
         meter = parser.arena.meter
         warming = Warming(self.vocabulary, parser, max_seconds)
         is_working = True
-        while is_working and parser.nbytes < self._limits.constraint_bytes * 3 // 4:
+        while is_working and parser.warm_bytes < self._limits.constraint_bytes:
             with meter.lock:
                 meter.start_step(self._step_work)
                 is_working = warming.visit_one()
+                parser.count_as_warm()
 
     def _current_parser(self) -> Parser:
         parser = self._parser
         arena = parser.arena
         limits = self._limits
-        if arena.is_retired or arena.meter.nbytes > limits.shared_bytes or parser.nbytes > limits.constraint_bytes:
+        if arena.is_retired or arena.meter.nbytes > limits.shared_bytes or parser.grown_bytes > limits.constraint_bytes:
             parser = self._parser = self._compile()
             self._costs = None
             self._has_moved = self._has_moved or parser.arena is not arena

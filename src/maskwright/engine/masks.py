@@ -104,6 +104,17 @@ class MaskPlan:
 
 def plan(parser: Parser, state: Frame) -> Bits:
     """Work out the mask of `state`, and keep it there."""
+    top = state.expr
+    if top.must_read and isinstance(top, Lexeme):
+        # Each count, and each prefix of a used key, is a new state, but nearly always with the split of an earlier one.
+        split = top.split(parser.arena, parser.arena.frontiers.root)
+        twin = state.below().child
+        while twin is not None:
+            if twin.split is split and twin.bits is not None:
+                state.bits, state.ids, state.undecided = twin.bits, twin.ids, twin.undecided
+                return twin.bits
+            twin = twin.sibling
+        state.split = split
     found = MaskPlan(parser)
     found.collect(state)
     state.undecided = found.undecided

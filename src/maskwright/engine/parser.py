@@ -12,12 +12,14 @@ from librt.vecs import vec
 from mypy_extensions import i32, i64, mypyc_attr
 
 from maskwright.engine.arena import Arena, Lease
+from maskwright.engine.frontiers import Split
 from maskwright.engine.grammar import EMPTY, Alternatives, Expr, Lazy, Lexeme, Reflection, Rule, Sequence
 from maskwright.engine.lexemes import WholeToken
 from maskwright.engine.output import Output
 from maskwright.engine.token_sets import Bits
 
 _BYTES_PER_FRAME: Final = 450  # with its share of the grammar that was expanded for it
+_BYTES_PER_WARM_FRAME: Final = 250  # warming makes more of them for each piece of grammar
 _LINKED_CHILDREN: Final = 5  # most frames have no more, and links are quicker than a table
 _NO_IDS: Final = vec[i32]()
 
@@ -44,6 +46,7 @@ class Frame:
         self.bits: Bits | None = None
         self.ids = _NO_IDS
         self.undecided = _NO_IDS
+        self.split: Split | None = None  # of all tokens, by its one lexeme
 
     def below(self) -> Frame:
         assert self.parent is not None
@@ -62,6 +65,7 @@ class Parser:
         self._frames: dict[int, Frame] = {}
         self._unions: dict[tuple[int, ...], Frame] = {}
         self._count = 1
+        self._warm_count = 0
         self.end = self._newest = Frame(0, EMPTY, None, (), None)
         self.start = self.push(grammar, self.end)
 
@@ -76,7 +80,18 @@ class Parser:
 
     @property
     def nbytes(self) -> int:
-        return self._count * _BYTES_PER_FRAME
+        return self.grown_bytes + self.warm_bytes
+
+    @property
+    def grown_bytes(self) -> int:
+        return (self._count - self._warm_count) * _BYTES_PER_FRAME
+
+    @property
+    def warm_bytes(self) -> int:
+        return self._warm_count * _BYTES_PER_WARM_FRAME
+
+    def count_as_warm(self) -> None:
+        self._warm_count = self._count
 
     def push(self, expr: Expr, parent: Frame) -> Frame:
         if expr is EMPTY:
