@@ -7,8 +7,6 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
-import numpy as np
-
 from maskwright.backends.peers.cursor import Adapter, Compiled, Cursor, scratch_row
 from maskwright.backends.peers.forced import ForcedText
 from maskwright.backends.peers.reasoning import compile_reasoning
@@ -28,7 +26,8 @@ class PeerBackend:
     def __init__(self, name: str, adapter: Adapter, vocabulary: Vocabulary) -> None:
         self.name = name
         self.vocabulary = vocabulary
-        self.rows = MaskRows(vocabulary.allocate_bitmask().nbytes)
+        self.empty_row = bytes(vocabulary.allocate_bitmask().nbytes)
+        self.rows = MaskRows(len(self.empty_row))
         self._adapter = adapter
 
     @cached_property
@@ -104,7 +103,7 @@ class PeerMatcher:
             raise RuntimeError("the sequence has ended: no token can follow its end token")
         filled = self._backend.rows.row(mask, operator.index(row))
         self._cursor.fill(filled)
-        if not np.count_nonzero(filled.words):  # peers find a dead end only when they are in it
+        if self._backend.empty_row.startswith(filled.view):  # peers find a dead end only when they are in it
             raise ConstraintError("no token of this vocabulary can continue the text")
 
     def accept(self, token: SupportsIndex) -> bool:
