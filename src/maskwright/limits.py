@@ -22,6 +22,7 @@ MAX_GROUP_LENGTH: Final = 100  # of each, in characters
 MAX_JSON_CONTAINERS: Final = 500_000  # the objects and arrays of a schema or tag, a shared one each time it occurs
 MAX_NUMBER_DIGITS: Final = 1000  # in a schema, on either side of the point
 MAX_MULTIPLE_CASES: Final = 128  # that the values of `multipleOf` combine into
+MAX_MARKER_BYTES: Final = 200  # of reasoning
 MAX_CHOICES: Final = 1_000_000
 MAX_TEXT_CHARACTERS: Final = 1 << 28  # refused by the constructors, before any `Limits` is known
 

@@ -13,9 +13,9 @@ from maskwright.frontends.grammars.markers import marker
 from maskwright.frontends.specs import Reasoning
 from maskwright.frontends.tags.free_text import free_text
 from maskwright.frontends.tags.prefix import not_starting_with
+from maskwright.limits import MAX_MARKER_BYTES
 
 MAX_BLANK_TOKENS: Final = 8  # between the end marker and the answer
-MAX_MARKER_BYTES: Final = 200
 
 
 def lower_reasoning(spec: Reasoning, arena: Arena, answer: Expr | None) -> Expr:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from maskwright.backends.peers.token_index import BLANK_BYTES, TokenIndex
 from maskwright.errors import ConstraintError
-from maskwright.frontends.reasoning import MAX_MARKER_BYTES
 from maskwright.frontends.specs import Reasoning
+from maskwright.limits import MAX_MARKER_BYTES
 
 
 class Phase(Enum):
