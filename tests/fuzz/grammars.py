@@ -114,4 +114,4 @@ def _verdicts(rng, dialect, text, alphabet):
 
 
 def _is_deliberate(error):
-    return "not supported" in error.cause or is_limit(error)
+    return "not supported" in error.cause or "need a regular rule" in error.cause or is_limit(error)
