@@ -93,6 +93,7 @@ def test_reads_the_grammar_of_lark_itself():
         ('start: a--b-->c\na--b-: "a"', ["a"], [""]),
         ("start: /[^\n]+\n/", ["a\n"], ["\n"]),
         (r"start: /\[:alpha:]&&[a]/", ["[:alpha:]&&a"], ["a"]),
+        ('start: "b" "a"\n%ignore /[=a]+/', ["b=a"], ["b="]),
         ('%llguidance {"allow_initial_skip": false}\nstart: "a"\n%ignore " "', ["a "], [" a"]),
         (
             'start: A %lark {\n start: A A\n A: B\n B: "b"\n %ignore "-"\n} A\nA: "a"',

@@ -42,7 +42,7 @@ LARK_SYNTAX += ['%regex {"substring_chars": "aba"}', '\n%llguidance {"ignore_onc
 # The differences that docs/grammars.md lists.
 UNLIKE_XGRAMMAR = re.compile(r"\(=|\\x|Token|max_tokens|\ud800")
 UNLIKE_LARK = re.compile(
-    r"/[^/\n]*(?:\||[*+?}][?+]|\(\?|\\[bB]|[$^])[^/\n]*/|^[A-Z].*[|?\[~]|%ignore.*(?:[A-Z]|\n.*\|)", re.MULTILINE
+    r"/[^/\n]*(?:\||[*+?}][?+]|\(\?|\\[bB]|[$^])[^/\n]*/|^[A-Z].*[|?\[~]|%ignore.*(?:[A-Zab]|\n.*\|)", re.MULTILINE
 )
 PLAIN_TERMINALS = ["/a.*?b/", 'T: "b" ("a" | "b")~1..2\n', 'U: T? "a"+\n']
 
